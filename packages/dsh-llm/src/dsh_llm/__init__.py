@@ -1,0 +1,93 @@
+"""Messages, streams and adapters: what dsh and every model provider agree on."""
+
+from .adapter import LlmAdapter, ModelInfo, Option, ProviderInfo
+from .assembler import Assembler
+from .bundle import LlmContext, open_llm
+from .chunks import (
+    BlockEnd,
+    BlockStart,
+    Delta,
+    Finish,
+    FinishKind,
+    FinishReason,
+    ReasoningDelta,
+    StreamChunk,
+    TextDelta,
+    ToolCallDelta,
+    Usage,
+    UsageChunk,
+)
+from .contract import new_call_id
+from .credentials import ApiKey, Credentials, KeyConfig
+from .errors import Failure, LlmError
+from .messages import (
+    Block,
+    ImageBlock,
+    Message,
+    OutputBlock,
+    ReasoningBlock,
+    ReplayState,
+    TextBlock,
+    ToolCallBlock,
+    ToolResultBlock,
+    well_formed,
+)
+from .options import ForceTool, GenerateOptions, Settings, Signal, ToolChoice, ToolSchema
+from .paths import home
+from .reply import Reply, describe_invalid
+from .retry import RetryPolicy
+from .service import ADAPTERS_UPDATED, REQUEST, STREAM, Llm
+from .stream import Stream
+
+__all__ = [
+    "ADAPTERS_UPDATED",
+    "REQUEST",
+    "STREAM",
+    "ApiKey",
+    "Assembler",
+    "Block",
+    "BlockEnd",
+    "BlockStart",
+    "Credentials",
+    "Delta",
+    "Failure",
+    "Finish",
+    "FinishKind",
+    "FinishReason",
+    "ForceTool",
+    "GenerateOptions",
+    "ImageBlock",
+    "KeyConfig",
+    "Llm",
+    "LlmAdapter",
+    "LlmContext",
+    "LlmError",
+    "Message",
+    "ModelInfo",
+    "Option",
+    "OutputBlock",
+    "ProviderInfo",
+    "ReasoningBlock",
+    "ReasoningDelta",
+    "ReplayState",
+    "Reply",
+    "RetryPolicy",
+    "Settings",
+    "Signal",
+    "Stream",
+    "StreamChunk",
+    "TextBlock",
+    "TextDelta",
+    "ToolCallBlock",
+    "ToolCallDelta",
+    "ToolChoice",
+    "ToolResultBlock",
+    "ToolSchema",
+    "Usage",
+    "UsageChunk",
+    "describe_invalid",
+    "home",
+    "new_call_id",
+    "open_llm",
+    "well_formed",
+]
