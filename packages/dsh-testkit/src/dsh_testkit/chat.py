@@ -1,0 +1,41 @@
+"""Chat Completions responses for a `LoopbackProvider`."""
+
+import json
+from collections.abc import Mapping
+
+from dsh_llm import ReasoningBlock, ToolCallBlock
+
+from .loopback import Response
+
+DONE = b"data: [DONE]\n\n"
+
+
+def event(delta: Mapping[str, object], finish: str | None = None, **fields: object) -> bytes:
+    """One SSE event."""
+    choice = {"index": 0, "delta": delta, "finish_reason": finish}
+    body = {"id": "chatcmpl-test", "object": "chat.completion.chunk", "choices": [choice], **fields}
+    return f"data: {json.dumps(body)}\n\n".encode()
+
+
+def text(content: str) -> bytes:
+    return event({"content": content})
+
+
+def reply(
+    *parts: str | ReasoningBlock | ToolCallBlock, finish: str | None = None, usage: Mapping[str, object] | None = None
+) -> Response:
+    """A whole answer, with one event for each part."""
+    events, calls = [event({"role": "assistant", "content": ""})], 0
+    for part in parts:
+        if isinstance(part, str):
+            events.append(text(part))
+        elif isinstance(part, ReasoningBlock):
+            events.append(event({"reasoning_content": part.text}))
+        else:
+            function = {"name": part.name, "arguments": part.arguments}
+            events.append(
+                event({"tool_calls": [{"index": calls, "id": part.id, "type": "function", "function": function}]})
+            )
+            calls += 1
+    usage = usage or {"prompt_tokens": 10, "completion_tokens": len(parts), "total_tokens": 10 + len(parts)}
+    return Response([*events, event({}, finish or ("tool_calls" if calls else "stop"), usage=usage), DONE])
