@@ -1,0 +1,102 @@
+"""The default loop. A step is one model request, and the tools that it calls."""
+
+import anyio
+from dsh_llm import Assembler, FinishKind, GenerateOptions, Llm, LlmError, Message, ToolCallBlock
+
+from .agent import Agent
+from .errors import AgentError
+from .hooks import AGENT_REQUEST, REQUEST_ERROR, TURN_STOPPING, AgentLoop, Stop
+from .prompt import SystemPrompt
+from .session.session import Session
+from .tools.service import Tools
+from .tools.tool import ToolCall
+
+CHECKPOINT_SECONDS = 0.5
+"""The most of a streaming answer that a crash can lose."""
+
+_CUT_SHORT = Stop("max-tokens", "The answer was cut short by the model's output limit (`max_tokens`).")
+
+
+class DefaultLoop(AgentLoop):
+    async def run_turn(self, agent: Agent) -> Stop | None:
+        session = agent.session
+        while True:
+            session.append("step/start", turn=session.transcript.turn, step=session.transcript.step + 1)
+            message, finish = await _ask(agent)
+            for call in message.tool_calls:
+                await _call_tool(agent, call)
+            session.append("step/end", **session.position)
+            goes_on = finish == "tool-calls"
+            stop = await agent.ctx.serial(TURN_STOPPING, agent, goes_on)
+            if stop is not None or not goes_on:
+                return stop or (_CUT_SHORT if finish == "max-tokens" else None)
+
+
+async def _ask(agent: Agent) -> tuple[Message, FinishKind]:
+    session, retries = agent.session, 0
+    while True:
+        options = await agent.ctx.waterfall(AGENT_REQUEST, _unchanged, agent, await _request(agent))
+        session.append_header(options)
+        await session.flush()
+        reply = await _stream(agent, options)
+        if reply.reason is None:
+            raise LlmError("A listener of llm/stream dropped the finish chunk.", "INVALID_STREAM")
+        if (failure := reply.reason.failure) is None:
+            message = reply.message(options.provider, options.model)
+            session.append_message("assistant/message", message, usage=reply.usage, finish=reply.reason.kind)
+            return message, reply.reason.kind
+        session.seal()
+        session.append("request/error", **session.position, failure=failure, usage=reply.usage)
+        if not await agent.ctx.serial(REQUEST_ERROR, agent, failure, retries):
+            raise LlmError.of(failure)
+        retries += 1
+
+
+async def _request(agent: Agent) -> GenerateOptions:
+    provider, model = await agent.ctx[Llm].route(agent.model)
+    return GenerateOptions(
+        provider=provider,
+        model=model,
+        messages=agent.session.derive_messages(),
+        system=agent.ctx[SystemPrompt].assemble(agent),
+        tools=agent.ctx[Tools].schemas(agent),
+        session_id=agent.session.id,
+        **agent.settings,
+    )
+
+
+async def _unchanged(agent: Agent, options: GenerateOptions) -> GenerateOptions:
+    return options
+
+
+async def _stream(agent: Agent, options: GenerateOptions) -> Assembler:
+    reply, session = Assembler(), agent.session
+    checkpoints = agent.ctx.spawn(_checkpoint, session)
+    try:
+        async with agent.ctx[Llm].stream(options) as chunks:
+            async for chunk in chunks:
+                reply.push(chunk)
+                if chunk.type == "text-delta" or chunk.type == "reasoning-delta" or chunk.type == "tool-call-delta":
+                    session.add_delta(chunk)
+    finally:
+        checkpoints.dispose()
+    return reply
+
+
+async def _checkpoint(session: Session) -> None:
+    try:
+        while True:
+            await anyio.sleep(CHECKPOINT_SECONDS)
+            session.seal()
+            await session.flush()
+    except AgentError:
+        return  # The events stay queued, and the next flush that matters raises this again.
+
+
+async def _call_tool(agent: Agent, block: ToolCallBlock) -> None:
+    session = agent.session
+    session.append("tool/call", **session.position, call_id=block.id, name=block.name, arguments=block.arguments)
+    await session.flush()
+    result = await agent.ctx[Tools].execute(ToolCall(agent, block.id, block.name, block.arguments))
+    message = Message.tool_result(block.id, *result.content, is_error=result.error is not None)
+    session.append_message("tool/result", message, name=block.name, error=result.error)

@@ -1,0 +1,92 @@
+"""A log entry, and how messages and requests are written in one. This is the stored format."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from dsh_llm import (
+    Block,
+    ForceTool,
+    GenerateOptions,
+    ImageBlock,
+    Message,
+    ReasoningBlock,
+    ReplayState,
+    TextBlock,
+    ToolCallBlock,
+    ToolResultBlock,
+)
+
+Json = dict[str, Any]
+
+_SETTINGS = ("system", "temperature", "max_tokens", "stop", "reasoning_effort", "output_schema")
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """One entry of a session's log."""
+
+    type: str
+    seq: int
+    """From 0, with no gaps."""
+    time: int
+    """Milliseconds since the Unix epoch."""
+    data: Mapping[str, Any]
+
+
+def encode_message(message: Message, images: dict[str, bytes]) -> Json:
+    """A message as JSON. Each image becomes its SHA-256, and its bytes are added to `images`."""
+    data: Json = {"role": message.role, "content": [_encode_block(block, images) for block in message.content]}
+    if message.provider is not None:
+        data |= {"provider": message.provider, "model": message.model}
+    if (state := message.replay_state) is not None:
+        data["replay_state"] = {"response": state.response, "blocks": state.blocks}
+    return data
+
+
+def decode_message(data: Json, images: Mapping[str, bytes]) -> Message:
+    state = data.get("replay_state")
+    if state is not None:
+        state = ReplayState(state["response"], None if state["blocks"] is None else tuple(state["blocks"]))
+    content = tuple([_decode_block(block, images) for block in data["content"]])
+    return Message(data["role"], content, data.get("provider"), data.get("model"), state)
+
+
+def _encode_block(block: Block, images: dict[str, bytes]) -> Json:
+    if block.type == "tool-call":
+        return {"type": block.type, "id": block.id, "name": block.name, "arguments": block.arguments}
+    if block.type == "tool-result":
+        content = [_encode_block(part, images) for part in block.content]
+        return {"type": block.type, "tool_call_id": block.tool_call_id, "content": content, "is_error": block.is_error}
+    if block.type == "image":
+        digest = hashlib.sha256(block.data).hexdigest()
+        images[digest] = block.data
+        return {"type": block.type, "sha256": digest, "media_type": block.media_type}
+    return {"type": block.type, "text": block.text}
+
+
+def _decode_block(data: Json, images: Mapping[str, bytes]) -> Any:
+    kind = data["type"]
+    if kind == "tool-call":
+        return ToolCallBlock(data["id"], data["name"], data["arguments"])
+    if kind == "tool-result":
+        content = tuple([_decode_block(part, images) for part in data["content"]])
+        return ToolResultBlock(data["tool_call_id"], content, data["is_error"])
+    if kind == "image":
+        return ImageBlock(images[data["sha256"]], data["media_type"])
+    return {"text": TextBlock, "reasoning": ReasoningBlock}[kind](data["text"])
+
+
+def encode_header(options: GenerateOptions) -> Json:
+    """All of a request that the model sees, but its messages."""
+    header: Json = {"provider": options.provider, "model": options.model}
+    header |= {name: value for name in _SETTINGS if (value := getattr(options, name)) not in (None, ())}
+    if options.tools:
+        header["tools"] = [
+            {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+            for tool in options.tools
+        ]
+    if (choice := options.tool_choice) != "auto":
+        header["tool_choice"] = {"name": choice.name} if isinstance(choice, ForceTool) else choice
+    return header

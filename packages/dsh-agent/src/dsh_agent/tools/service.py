@@ -1,0 +1,61 @@
+"""`ctx.tools`: which tools an agent has, and running one."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from cordis import Context, Effect, Service, Waterfall, explain, suggest
+from dsh_llm import ToolSchema
+
+from ..errors import ToolError
+from ..scoped import ScopedTable
+from .function import function_tool
+from .tool import Tool, ToolCall, ToolResult
+
+if TYPE_CHECKING:
+    from ..agent import Agent
+
+logger = logging.getLogger("dsh.tools")
+
+TOOL_EXECUTE: Waterfall[ToolCall, Awaitable[ToolResult]] = Waterfall("tools/execute")
+"""Middleware around each call. Raise `ToolError` to refuse one."""
+
+
+class Tools(Service):
+    key = "tools"
+
+    def __init__(self, ctx: Context) -> None:
+        super().__init__(ctx)
+        self._tools: ScopedTable[Tool] = ScopedTable("tool")
+
+    def register(self, tool: Tool | Callable[..., object], *, when: Callable[[Agent], bool] | None = None) -> Effect:
+        """Offer a tool until the calling plugin unloads: to one agent through its `ctx`, else to all."""
+        tool = tool if isinstance(tool, Tool) else function_tool(tool)
+        return self._tools.add(self.caller, tool.schema.name, replace(tool, when=when or tool.when))
+
+    def schemas(self, agent: Agent) -> list[ToolSchema]:
+        """The agent's tools, by name."""
+        return [tool.schema for tool in self._of(agent).values()]
+
+    async def execute(self, call: ToolCall) -> ToolResult:
+        """Run a call. Every failure becomes a result that the model can read and correct."""
+        try:
+            return ToolResult.of(await call.agent.ctx.waterfall(TOOL_EXECUTE, self._run, call))
+        except ToolError as error:
+            return ToolResult.failed(str(error), error.code)
+        except (Exception, SystemExit) as error:
+            logger.debug("The tool %r raised", call.name, exc_info=error)
+            return ToolResult.failed(explain(error), "TOOL_ERROR")
+
+    async def _run(self, call: ToolCall) -> ToolResult:
+        tools = self._of(call.agent)
+        if call.name not in tools:
+            raise ToolError(f"There is no tool {call.name!r}.{suggest(call.name, tools)}", "UNKNOWN_TOOL")
+        return ToolResult.of(await tools[call.name].run(call))
+
+    def _of(self, agent: Agent) -> dict[str, Tool]:
+        seen = self._tools.seen_from(agent.ctx)
+        return {name: tool for name, tool in seen.items() if tool.when is None or tool.when(agent)}

@@ -1,0 +1,1 @@
+"""The providers that touch this machine."""

@@ -1,0 +1,1 @@
+"""The tools that a model sees. They reach a machine only through the seams."""
