@@ -1,0 +1,22 @@
+"""Write text from models, tools and servers so that a terminal cannot act on it."""
+
+import re
+import sys
+
+# C0 and C1 controls but tab and newline, and the marks that reorder text.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def plain(text: str) -> str:
+    """`text` with each control character shown as an escape such as \\x1b. Carriage returns are dropped."""
+    return _CONTROLS.sub(lambda found: "" if found[0] == "\r" else ascii(found[0])[1:-1], text)
+
+
+def note(text: str) -> None:
+    """One message on stderr."""
+    print(plain(text), file=sys.stderr, flush=True)
+
+
+def one_line(text: str, width: int = 160) -> str:
+    line = " ".join(text[: width * 8].split())
+    return line if len(line) <= width else line[: width - 3] + "..."
