@@ -4,6 +4,7 @@ from .adapter import HttpAdapter, HttpConfig
 from .decoder import Decoder, malformed
 from .endpoint import BaseUrl, Endpoint, base_url
 from .errors import classify
+from .ids import fit_call_id
 
 __all__ = [
     "BaseUrl",
@@ -13,5 +14,6 @@ __all__ = [
     "HttpConfig",
     "base_url",
     "classify",
+    "fit_call_id",
     "malformed",
 ]
