@@ -1,10 +1,12 @@
 """Chat Completions responses for a `LoopbackProvider`."""
 
 import json
+import re
 from collections.abc import Mapping
 
 from dsh_llm import ReasoningBlock, ToolCallBlock
 
+from .conformance import Conformance
 from .loopback import Response
 
 DONE = b"data: [DONE]\n\n"
@@ -39,3 +41,20 @@ def reply(
             calls += 1
     usage = usage or {"prompt_tokens": 10, "completion_tokens": len(parts), "total_tokens": 10 + len(parts)}
     return Response([*events, event({}, finish or ("tool_calls" if calls else "stop"), usage=usage), DONE])
+
+
+class ChatConformance(Conformance):
+    """`Conformance` with the sample responses of Chat Completions."""
+
+    def text_response(self, first: str, second: str) -> Response:
+        return reply(first, second)
+
+    def tool_response(self, call: ToolCallBlock) -> Response:
+        start, *rest = re.split("(?<=:)", call.arguments)
+        first = {"index": 0, "id": call.id, "type": "function", "function": {"name": call.name, "arguments": start}}
+        fragments = [first, *({"index": 0, "function": {"arguments": more}} for more in rest)]
+        return Response([*(event({"tool_calls": [one]}) for one in fragments), event({}, "tool_calls"), DONE])
+
+    def error_response(self, text: str) -> Response:
+        failure = b'data: {"error": {"message": "The server is overloaded.", "type": "server_error"}}\n\n'
+        return Response([event({"content": text}), failure, DONE])
