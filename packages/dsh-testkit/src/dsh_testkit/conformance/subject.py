@@ -24,7 +24,7 @@ class Subject:
     arguments_as_objects = False
     """Set where the provider sends a call's arguments as an object, so that there is no raw text to keep."""
     patience = 5.0
-    """The seconds that count as promptly. Only a failing test waits that long."""
+    """The seconds that count as promptly."""
 
     def config(self, url: str) -> Mapping[str, object]:
         """The plugin's config for a provider at `url`."""
