@@ -215,15 +215,7 @@ class Context:
 
     def waterfall(self, event: Waterfall[*Args, R], default: Callable[[*Args], R], *args: *Args) -> R:
         """Call `default` through the listeners. Await the result if the event's is awaitable."""
-        listeners = self._hearing(event, Waterfall)
-
-        def call(depth: int, given: tuple[*Args]) -> R:
-            if depth == len(listeners):
-                return default(*given)
-            result: R = listeners[depth].call(*given, lambda *new: call(depth + 1, new or given))
-            return result
-
-        return call(0, args)
+        return _descend(self._hearing(event, Waterfall), default, args)
 
     def _hearing(self, event: Event, mode: type[Event]) -> list[Listener]:
         _expect(event, mode)
@@ -233,6 +225,14 @@ class Context:
 def _expect(event: object, mode: type[Event]) -> None:
     if not isinstance(event, mode):
         raise TypeError(f"Expected a cordis.{mode.__name__} object, not {event!r}.")
+
+
+def _descend(listeners: list[Listener], default: Callable[..., R], args: tuple[object, ...]) -> R:
+    # Not a closure that calls itself: that cycle would keep an abandoned stream open until a collection.
+    if not listeners:
+        return default(*args)
+    result: R = listeners[0].call(*args, lambda *new: _descend(listeners[1:], default, new or args))
+    return result
 
 
 async def _call(listener: Listener, args: tuple[object, ...]) -> Any:

@@ -82,12 +82,17 @@ class HttpClient:
     async def _open(
         self, endpoint: Endpoint, path: str, body: bytes | None, headers: Mapping[str, str]
     ) -> AsyncIterator[tuple[httpx.Response, AsyncIterator[bytes]]]:
-        method = "GET" if body is None else "POST"
-        request = self._http.build_request(method, endpoint.url(path), content=body, headers=headers)
+        method, url, auth = "GET" if body is None else "POST", httpx.URL(endpoint.url(path)), None
+        if url.userinfo:  # aiohttp refuses a URL's password beside the header that httpx makes of it.
+            url, auth = url.copy_with(userinfo=b""), (url.username, url.password)
+        request = self._http.build_request(method, url, content=body, headers=headers)
+        if auth and "authorization" in request.headers:
+            problem = f"The base URL of {endpoint.provider} has a password, which would take the API key's header."
+            raise LlmError(problem, "INVALID_ENDPOINT")
         try:
             # The transport's read timeout starts only once the request is sent, and sending can stall.
             async with asyncio.timeout(CONNECT_TIMEOUT + self._idle_timeout):
-                response = await self._http.send(request, stream=True)
+                response = await self._http.send(request, stream=True, auth=auth)
         except _NETWORK_ERRORS as error:
             raise self._translate(endpoint, error) from None
         self._reached.add(endpoint.base_url)

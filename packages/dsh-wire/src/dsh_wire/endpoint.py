@@ -51,6 +51,8 @@ class Endpoint:
     key: str | None = field(default=None, repr=False)
     key_source: str | None = None
     """Where the key came from, such as a variable's name."""
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    """Anything else that messages must not show, such as the values of configured headers."""
 
     def url(self, path: str) -> str:
         parts = urlsplit(self.base_url)
@@ -105,12 +107,13 @@ class Endpoint:
     def redact(self, text: str) -> str:
         """Hide each word that is masked like a key, or that shares a run of characters with a secret."""
         parts = urlsplit(self.base_url)
-        secrets = [secret for secret in (self.key, parts.password, parts.query) if secret]
+        secrets = [secret for secret in (self.key, parts.password, parts.query, *self.secrets) if secret]
         runs = {secret[i : i + 8] for secret in secrets for i in range(len(secret) - 7)}
+        tails = tuple(secret[-4:] for secret in secrets if len(secret) >= 16)
 
         def hide(word: re.Match[str]) -> str:
             bare = word[0].strip(".:")
-            hidden = "***" in bare or bare in secrets or any(run in bare for run in runs)
+            hidden = "***" in bare or bare in secrets or bare.endswith(tails) or any(run in bare for run in runs)
             return "[hidden]" if hidden else word[0]
 
         return _WORD.sub(hide, text)

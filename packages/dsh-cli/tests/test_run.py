@@ -1,0 +1,108 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+FLAKY = """
+from dsh_llm import Finish, LlmAdapter, LlmError, TextDelta
+
+inject = ["llm"]
+
+def apply(ctx, answers):
+    class Flaky(LlmAdapter):
+        async def stream(self, options):
+            for word in answers.pop(0).split("|"):
+                yield TextDelta(0, word)
+            if answers:
+                raise LlmError("Cut.", "STREAM_CLOSED", retry_after_ms=1)
+            yield Finish()
+
+    ctx.llm.register_adapter(["flaky"], Flaky())
+"""
+
+
+@pytest.fixture
+def dsh(dsh_home, tmp_path):
+    def dsh(*arguments, input=b""):
+        done = subprocess.run(
+            [sys.executable, "-m", "dsh_cli", *arguments], input=input, capture_output=True, cwd=tmp_path
+        )
+        return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+    return dsh
+
+
+def test_the_answer_goes_to_stdout_and_progress_to_stderr(dsh):
+    status, out, err = dsh("run", "-m", "echo", "Hello,", "世界")
+    assert (status, out) == (0, "Echo: Hello, 世界\n")
+    assert "--session" in err
+
+
+def test_piped_input_is_added_to_the_prompt(dsh):
+    assert dsh("run", "-m", "echo", "Sum up:", input="\ufeffa\r\nb\r\n".encode())[1] == "Echo: Sum up:\n\na\nb\n"
+    assert dsh("run", "-m", "echo", input=b"alone")[1] == "Echo: alone\n"
+
+
+def test_no_escape_sequence_reaches_the_terminal(dsh):
+    assert dsh("run", "-m", "echo", "a\x1b[2J\x9bb\x07\tc")[1] == "Echo: a\\x1b[2J\\x9bb\\x07\tc\n"
+
+
+def test_json_has_every_event_exactly_and_then_the_result(dsh):
+    _, out, err = dsh("run", "-m", "echo", "--json", "a\x1bb")
+    events = [json.loads(line) for line in out.splitlines()]
+    assert (events[0]["type"], events[-1]["type"], events[-1]["text"], err) == (
+        "turn/start",
+        "result",
+        "Echo: a\x1bb",
+        "",
+    )
+    assert "".join(event["text"] for event in events if event["type"] == "text-delta") == "Echo: a\x1bb"
+
+
+@pytest.mark.parametrize(
+    ("answers", "printed"),
+    [
+        (["The |ans", "Th", "The a|nswer|."], "The answer.\n"),
+        (["The |ans", "The |reply."], "The ans\nThe reply.\n"),
+        (["Yes, and", "Yes"], "Yes, and\nYes\n"),
+    ],
+)
+def test_a_retry_does_not_print_the_same_text_twice(dsh, tmp_path, answers, printed):
+    (tmp_path / "flaky.py").write_text(FLAKY)
+    (tmp_path / "p.yml").write_text(json.dumps([{"insert": [{"name": "./flaky.py", "config": answers}]}]))
+    status, out, err = dsh("run", "-m", "flaky/m", "--patch", "p.yml", "Hi")
+    assert (status, out) == (0, printed)
+    assert "Cut. Retrying in 0.0 s." in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "input", "message"),
+    [
+        (["Hi"], b"", "No model is chosen"),
+        (["-m", "echo"], b"", "There is no prompt"),
+        (["-m", "echo"], b"\xff\xfe", "not UTF-8"),
+        (["-m", "ecko", "Hi"], b"", "No adapter serves the provider 'ecko'. Did you mean 'echo'?"),
+        (["-m", "echo", "--effort", "high", "Hi"], b"", "`reasoning_effort` is not supported"),
+        (["--session", "nope", "Hi"], b"", "There is no session 'nope'"),
+        (["--patch", "gone.yml", "Hi"], b"", "gone.yml: Cannot read this file"),
+        (["--profile", "headles", "Hi"], b"", "Did you mean 'headless'?"),
+    ],
+)
+def test_bad_usage_is_one_line_and_status_2(dsh, arguments, input, message):
+    status, out, err = dsh("run", *arguments, input=input)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+
+
+def test_models_lists_each_route(dsh):
+    assert "echo (needs no key)\n  echo/echo-default\n" in dsh("models")[1]
+    (echo,) = json.loads(dsh("models", "echo", "--json")[1])
+    assert [model["id"] for model in echo["models"]] == ["echo-default"]
+
+
+def test_help_does_not_load_the_harness():
+    program = "import sys; from dsh_cli.main import main; main(['--help'], standalone_mode=False); print('pydantic' in sys.modules)"
+    out = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert "Run one turn" in out
+    assert out.endswith("False\n")

@@ -1,0 +1,78 @@
+import pytest
+
+TREE = {
+    "main.py": "import util\r\nprint('TODO')\r\n",
+    "src/util.py": "# todo: é\nx = 1\n",
+    "src/deep/app.ts": "let x = 1",
+    ".github/ci.yml": "x = 1",
+    ".git/config": "x = 1",
+    ".gitignore": "\ufeffbuild/\r\n*.log\r\n!\r\n",
+    "src/.gitignore": "!keep.log\n/local.py\n",
+    "src/keep.log": "x = 1",
+    "src/drop.log": "x = 1",
+    "src/local.py": "x = 1",
+    "build/out.py": "x = 1",
+    "image.bin": b"\0x = 1",
+}
+
+
+@pytest.fixture(autouse=True)
+def tree(files):
+    files(TREE)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "found"),
+    [
+        ({"pattern": "*.py"}, "main.py\nsrc/util.py"),
+        ({"pattern": "**/*.py"}, "main.py\nsrc/util.py"),
+        ({"pattern": "./*.py"}, "main.py"),
+        ({"pattern": "src/*.{py,ts}"}, "src/util.py"),
+        ({"pattern": "src/**/*.{py,ts}"}, "src/deep/app.ts\nsrc/util.py"),
+        ({"pattern": "*.yml"}, ".github/ci.yml"),
+        ({"pattern": "*.log", "path": "src"}, "src/keep.log"),
+        ({"pattern": "*", "path": "build"}, "build/out.py"),
+        ({"pattern": "*.rs"}, "No files match."),
+        (
+            {"pattern": "../*"},
+            "Error: The arguments are not valid: a glob is relative to `path`; give the folder there.",
+        ),
+    ],
+)
+async def test_glob(tool, arguments, found):
+    assert await tool("glob", **arguments) == found
+
+
+@pytest.mark.parametrize(
+    ("arguments", "found"),
+    [
+        (
+            {"pattern": "x = 1"},
+            ".github/ci.yml:1:x = 1\nsrc/deep/app.ts:1:let x = 1\nsrc/keep.log:1:x = 1\nsrc/util.py:2:x = 1",
+        ),
+        ({"pattern": "(?i)todo", "include": "*.py"}, "main.py:2:print('TODO')\nsrc/util.py:1:# todo: é"),
+        ({"pattern": "util$"}, "main.py:1:import util"),
+        ({"pattern": r"util\s+print"}, "No lines match."),
+        ({"pattern": "^$", "path": "main.py"}, "No lines match."),
+        ({"pattern": "x", "path": "src/drop.log"}, "src/drop.log:1:x = 1"),
+    ],
+)
+async def test_grep(tool, arguments, found):
+    assert await tool("grep", **arguments) == found
+
+
+async def test_a_bad_pattern_is_explained(tool):
+    assert "not a valid regular expression" in await tool("grep", pattern="print(")
+
+
+async def test_line_numbers_hold_in_a_large_file_and_a_long_line_shows_its_match(tool, files):
+    files({"big.txt": "filler\n" * 1_000_000 + "a" * 5000 + "needle" + "b" * 5000})
+    assert await tool("grep", pattern="needle") == f"big.txt:1000001:...{'a' * 200}needle{'b' * 194}..."
+
+
+async def test_too_many_results_are_cut_and_say_so(tool, files):
+    files({f"many/{n:03}.txt": "hit\n" for n in range(501)})
+    assert (await tool("glob", pattern="many/*")).endswith(
+        "499.txt\n(These are the first 500 files. Narrow the pattern or the path.)"
+    )
+    assert "199.txt:1:hit\n(These are the first 200 lines." in await tool("grep", pattern="hit")
