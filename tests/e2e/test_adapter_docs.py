@@ -124,9 +124,9 @@ def test_the_table_of_codes_says_truly_which_are_retried():
 
 def test_the_contract_names_every_field():
     words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", CONTRACT.read_text()))))
-    shapes = [shape for shape in map(vars(dsh_llm).get, dsh_llm.__all__) if dataclasses.is_dataclass(shape)]
-    fields = {
-        f"{s.__name__}.{f.name}" for s in shapes if s is not dsh_llm.ApiKey for f in dataclasses.fields(s) if f.init
-    }
+    modules = {f"dsh_llm.{name}" for name in ("adapter", "chunks", "errors", "messages", "options", "reply")}
+    shapes = [s for s in vars(dsh_llm).values() if dataclasses.is_dataclass(s) and s.__module__ in modules]
+    fields = {f"{shape.__name__}.{field.name}" for shape in shapes for field in dataclasses.fields(shape) if field.init}
 
+    assert len(shapes) > 20
     assert [field for field in sorted(fields) if field.partition(".")[2] not in words] == []
