@@ -1,0 +1,16 @@
+"""Ollama, through its native API."""
+
+from dsh_llm import LlmContext
+
+from .adapter import ROUTE, OllamaAdapter
+from .config import Config
+from .host import server_url
+
+__all__ = ["Config", "OllamaAdapter", "apply", "inject", "name", "server_url"]
+
+name = "llm-ollama"
+inject = ["llm", "credentials"]
+
+
+def apply(ctx: LlmContext, config: Config) -> None:
+    ctx.llm.register_adapter([ROUTE], OllamaAdapter(config, ctx.credentials))

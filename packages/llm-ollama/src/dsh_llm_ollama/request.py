@@ -1,0 +1,90 @@
+"""Write an /api/chat request, or refuse what Ollama would silently ignore."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from dsh_llm import GenerateOptions, LlmError, ToolSchema, well_formed
+from pydantic_core import to_json
+
+from .config import Config
+from .history import Json, encode_history, image_fault
+from .models import Model
+
+
+def encode(options: GenerateOptions, config: Config, model: Model) -> bytes:
+    tools = () if options.tool_choice == "none" else options.tools
+    _check(options, model, tools=bool(tools))
+    schema = None if options.output_schema is None else dict(options.output_schema)
+    least = next(iter(model.think), None) if options.purpose == "session-title" else None
+    settings = {
+        "num_ctx": model.info.context_window,
+        "num_predict": options.max_tokens,
+        "temperature": options.temperature,
+        "stop": [*model.stops, *map(well_formed, options.stop)] if options.stop else None,
+    }
+    body = {
+        "model": options.model,
+        "stream": True,
+        # Without these, Ollama cuts what does not fit and answers as if it had read it all.
+        "truncate": False,
+        "shift": False,
+        "keep_alive": config.keep_alive,
+        "think": model.think.get(options.reasoning_effort or least or ""),
+        "format": schema,
+        "options": config.options | _set(settings),
+        "tools": [_tool(tool) for tool in tools] or None,
+    }
+    # `format` only restricts sampling; the model never sees it.
+    rule = None if schema is None else f"Answer with JSON of this JSON Schema:\n{json.dumps(schema)}"
+    system = well_formed("\n\n".join(filter(None, [options.system, rule])))
+    first = [to_json({"role": "system", "content": system})] if system else []
+    return b'%b,"messages":[%b]}' % (to_json(_set(body))[:-1], b",".join(first + encode_history(options.messages)))
+
+
+def _set(fields: Mapping[str, Any]) -> Json:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _check(options: GenerateOptions, model: Model, *, tools: bool) -> None:
+    if options.tool_choice not in ("auto", "none"):
+        raise LlmError.unsupported("tool_choice", "Ollama cannot make a model call a tool.")
+    if tools and not model.tools:
+        advice = "Choose one for which `ollama show` lists tools."
+        raise LlmError.unsupported("tools", f"the model {options.model} cannot call tools. {advice}")
+    if tools and options.output_schema is not None:
+        reason = 'Ollama would keep the model from calling its tools. Leave them out, or set `tool_choice` to "none".'
+        raise LlmError.unsupported("output_schema", reason)
+    for block in options.messages[-1].content:
+        if block.type == "image" and (fault := image_fault(block)):
+            raise LlmError.unsupported("messages", f"Ollama cannot read an image: {fault}.")
+
+
+def _tool(tool: ToolSchema) -> Json:
+    root = tool.parameters
+    defined = {
+        f"#/{key}/{name}": inner for key in ("$defs", "definitions") for name, inner in root.get(key, {}).items()
+    }
+    parameters = {"type": "object", "properties": {}, **_inline(root, defined)}
+    function = {"name": tool.name, "description": well_formed(tool.description), "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+def _inline(schema: object, defined: Mapping[str, object]) -> Json:
+    """Ollama drops a property's `$ref`, and refuses a schema that is just `true`."""
+    if not isinstance(schema, Mapping):
+        return {}
+    flat: Json = {}
+    if (ref := schema.get("$ref", "")) in defined:
+        # Inside itself, a recursive definition is only an object.
+        flat |= _inline(defined[ref], {**defined, ref: {"type": "object"}})
+    for key, value in schema.items():
+        if key == "properties":
+            flat[key] = {name: _inline(inner, defined) for name, inner in value.items()}
+        elif key in ("anyOf", "oneOf"):  # It reads only the first of these.
+            flat["anyOf"] = [_inline(inner, defined) for inner in value]
+        elif key == "items" and isinstance(value, Mapping):
+            flat[key] = _inline(value, defined)
+        elif key not in ("$ref", "$defs", "definitions"):
+            flat[key] = value
+    return flat
