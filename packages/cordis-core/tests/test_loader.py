@@ -30,7 +30,7 @@ def stock(ctx, config: Stock):
 shop = Bundle([{"insert": [
     {"id": "store", "name": "store", "config": {"title": "bundle", "opening_hour": 7}},
     {"id": "goods", "discover": "shop.goods"},
-]}])
+]}], packages={"till": "shop-till"})
 night = Bundle([{"id": "store", "config": {"title": "night"}}, {"insert": [{"id": "owl", "name": "stock"}]}], ["shop"])
 """
 
@@ -249,6 +249,11 @@ BOMB = "- &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(f"- &a{n + 1} [{f'*a{n}, 
 MISTAKES = [
     ("- id: stoer\n  disabled: true", "p.yml:1: No row has the id 'stoer'. Did you mean 'store'?"),
     ("- id: mine\n  name: stock", "p.yml:1: No row has the id 'mine'. To add a row, put it under `- insert:`."),
+    ("- id: till\n  disabled: true", "p.yml:1: No row has the id 'till'. Install the package shop-till."),
+    ("- insert:\n  - name: till", "p.yml:2: 'till': No installed plugin or module is named 'till'. Install the package shop-till."),
+    ("- id: store\n  inject: [till]", "It needs the service 'till', which nothing provides. Install the package shop-till."),
+    ("- insert:\n  - name: stock\n- id: store\n  disabled: true", "The row 'store' would, but "),
+    ("- insert:\n  - name: stock\n    isolate: {store: true}", "p.yml:2: 'stock': It needs the service 'store', which nothing provides. It runs in another realm"),
     ("- id: store\n  disable: true", "p.yml:2: Unknown field 'disable' in a patch. Did you mean 'disabled'?"),
     ("- id: store\n  disabled: yes", "p.yml:2: `disabled` must be true or false."),
     ("- id: store\n  name: stock", "p.yml:2: Row 'store' runs 'store', and a patch cannot change that."),
@@ -289,6 +294,35 @@ async def test_a_mistake_says_what_and_where_and_shows_no_value(config_from, tex
         await config_from(text)
     assert message in str(caught.value)
     assert "sk-secret" not in str(caught.value)
+
+
+async def test_only_the_cause_of_a_chain_of_waits_is_reported():
+    rows = [{"name": "stock"}, {"name": "store", "config": {"title": "t"}, "inject": ["power"]}]
+    with pytest.raises(ConfigError) as caught:
+        async with boot(patches=[{"insert": rows}]):
+            pass
+    (line,) = str(caught.value).splitlines()
+    assert line.startswith("patches[0]: 'store': It needs the service 'power', which nothing provides.")
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (
+            "from cordis import Service\nclass apply(Service):\n    key, inject = {mine!r}, [{other!r}]",
+            r"p.yml:\d: '(egg|hen)': These rows inject each other in a cycle: '\1' needs '(egg|hen)' needs '\1'",
+        ),
+        (
+            "inject = [{other!r}]\ndef apply(ctx): ctx.provide({mine!r}, 1)",
+            r"p.yml:2: 'egg': It needs the service 'hen', .* If 'hen' would, they wait for each other in a cycle",
+        ),
+    ],
+)
+async def test_a_cycle_is_named(write, config_from, source, message):
+    write("egg.py", source.format(mine="egg", other="hen"))
+    write("hen.py", source.format(mine="hen", other="egg"))
+    with pytest.raises(ConfigError, match=message):
+        await config_from("- insert:\n  - {id: egg, name: ./egg.py}\n  - {id: hen, name: ./hen.py}")
 
 
 async def test_a_missing_patch_file_is_an_error(tmp_path):

@@ -51,7 +51,10 @@ class Context:
         return self.plugin(Plugin.of(apply).needing(services))
 
     async def scoped(self, name: str) -> Context:
-        """A child context with listeners of its own. End it with `child.fiber.dispose()`."""
+        """A child context with listeners of its own. Like the root, it needs no `inject` to use a service.
+
+        End it with `child.fiber.dispose()`.
+        """
         return (await self._mount(_NOTHING, None, name, Scope(self.scope))).ctx
 
     def isolate(self, service: str | type[Service], label: str | None = None) -> Context:
@@ -100,7 +103,7 @@ class Context:
                 return self._view(provision)
             fiber = fiber.parent
         provision = self._kernel.registry.find(slot)
-        if provision is not None and self.fiber.parent is None:
+        if provision is not None and self.fiber.plugin is _NOTHING:
             return self._view(provision)
         if key in self.fiber.plugin.inject:
             problem = f"{self.fiber.name!r} used ctx.{key} while it was {self.fiber.state}."

@@ -50,6 +50,11 @@ class Plugin:
             raise _invalid(name, "its Config must subclass cordis.PluginConfig")
         return cls(name, apply, tuple(map(key_of, inject)), model, len(parameters) > 1)
 
+    @property
+    def provides(self) -> str | None:
+        """Its service, if that is known without running it."""
+        return self.apply.key if isinstance(self.apply, type) and issubclass(self.apply, Service) else None
+
     def needing(self, services: Iterable[str | type[Service]]) -> Plugin:
         """This plugin with more dependencies."""
         return replace(self, inject=tuple(dict.fromkeys([*self.inject, *map(key_of, services)])))

@@ -12,6 +12,7 @@ from types import ModuleType
 from ..errors import ConfigError, explain, suggest
 from ..plugins import Plugin
 from .installed import PLUGINS, Installed
+from .layers import install_advice
 from .rows import Row
 
 
@@ -32,10 +33,10 @@ def local_path(row: Row) -> Path | None:
     return ((row.origin.folder or Path.cwd()) / path).resolve()
 
 
-def import_plugin(row: Row, installed: Installed, discovered_groups: Iterable[str]) -> Plugin:
+def import_plugin(row: Row, source: bytes | None, installed: Installed, discovered_groups: Iterable[str]) -> Plugin:
     """Try a file, then an entry-point name, then a module or `module:attribute`."""
-    if (path := local_path(row)) is not None:
-        return Plugin.of(_run_file(path))
+    if source is not None and (path := local_path(row)) is not None:
+        return Plugin.of(_run_file(path, source))
     groups = [row.found_in] if row.found_in else [PLUGINS, *discovered_groups]
     for group in groups:
         if row.name in installed.group(group):
@@ -47,19 +48,23 @@ def import_plugin(row: Row, installed: Installed, discovered_groups: Iterable[st
             if not re.match(rf"{re.escape(error.name or '')}($|[.:])", row.name):
                 raise  # The module exists; something that it imports does not.
     known = [name for group in groups for name in installed.group(group)]
-    raise ConfigError(
-        f"No installed plugin or module is named {row.name!r}.{suggest(row.name, known)} "
-        "Install its package, or give a path such as ./my_plugin.py."
-    )
+    advice = install_advice(installed, row.name) or f"{suggest(row.name, known)} A local plugin is written ./name.py."
+    raise ConfigError(f"No installed plugin or module is named {row.name!r}.{advice}")
 
 
-def _run_file(path: Path) -> ModuleType:
+def read_source(row: Row) -> bytes | None:
+    """A local plugin's source."""
+    if (path := local_path(row)) is None:
+        return None
     if path.suffix != ".py":
         raise ConfigError(f"{path} is not a Python file. A local plugin's name ends in .py.")
     try:
-        source = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _run_file(path: Path, source: bytes) -> ModuleType:
     name = f"cordis_local_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
     module = ModuleType(name)
     module.__file__ = str(path)

@@ -1,7 +1,7 @@
 """What the installed distributions offer, by entry point."""
 
 from collections import defaultdict
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint, distributions, entry_points
 
 from ..errors import ConfigError
 
@@ -29,6 +29,9 @@ class Installed:
         if others:
             raise ConfigError(f"{name!r} is offered by both {self.packages(group, name)}. Uninstall one.")
         return first.load()
+
+    def has(self, distribution: str) -> bool:
+        return any(True for _ in distributions(name=distribution))
 
     def packages(self, group: str, name: str) -> str:
         """The distributions that offer a name, for messages."""

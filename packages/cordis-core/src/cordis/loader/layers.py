@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -25,6 +26,8 @@ class Bundle:
     patches: Sequence[Patch]
     extends: Sequence[str] = ()
     """Bundles that are applied before this one."""
+    packages: Mapping[str, str] = field(default_factory=dict)
+    """For error messages: the distribution to install to get a row, a plugin or a service of that name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,14 +44,21 @@ def gather(installed: Installed, profile: str | None, home: Path | None, patches
         raise ConfigError("`patches` must be a list of paths and dicts; put a single patch in a list.")
     if profile is not None:
         yield from bundle_patches(installed, _bundles_of(installed, profile, home))
-    for path in user_files(profile, home):
+    for path in _user_files(profile, home):
         if os.path.lexists(path):
             yield from _file(path)
     for position, patch in enumerate(patches):
         yield from _expand(patch, Origin(f"patches[{position}]"))
 
 
-def user_files(profile: str | None, home: Path | None) -> list[Path]:
+def source_files(profile: str | None, home: Path | None, patches: Sequence[Patch]) -> list[Path]:
+    """The files that a user's layers come from, whether or not they exist."""
+    own = [home / "profiles" / profile / PROFILE_FILE] if home and profile else []
+    given = [Path(patch).expanduser() for patch in patches if isinstance(patch, str | os.PathLike)]
+    return [*own, *_user_files(profile, home), *given]
+
+
+def _user_files(profile: str | None, home: Path | None) -> list[Path]:
     """The patch files that are read if they exist."""
     if home is None:
         return []
@@ -64,6 +74,16 @@ def bundle_patches(installed: Installed, names: Sequence[str], seen: set[str] | 
             yield from bundle_patches(installed, bundle.extends, seen)
             for patch in bundle.patches:
                 yield from _expand(patch, Origin(f"bundle {name}"))
+
+
+def install_advice(installed: Installed, name: str) -> str:
+    """A sentence that names the package to install, if a bundle knows one and it is missing."""
+    for bundle in installed.group(BUNDLES):
+        with suppress(ConfigError):
+            package = _bundle(installed, bundle).packages.get(name)
+            if package is not None and not installed.has(package):
+                return f" Install the package {package}."
+    return ""
 
 
 def _bundle(installed: Installed, name: str) -> Bundle:

@@ -1,130 +1,193 @@
-"""Mount composed rows, and refuse to start unless each one is running."""
+"""Keep a plugin tree as its layers describe it, or say why it cannot be."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from ..config import InvalidConfigError
+import anyio
+
 from ..context import Context, open_context
-from ..errors import ConfigError, suggest
-from ..fiber import PLUGIN_ERROR, Fiber, State
-from ..plugins import Plugin
+from ..effects import Effect
+from ..errors import ConfigError, explain
+from ..events import Emit
+from ..fiber import PLUGIN_ERROR, Fiber
 from ..service import Service
-from .importing import blame, import_plugin
+from .diagnosis import Diagnosis
+from .entry import Entry
+from .importing import local_path
 from .installed import Installed
-from .layers import Patch, gather
-from .located import evaluate, locate
+from .layers import Patch, gather, source_files
 from .rows import Row, compose
+from .watching import Sources
 
 logger = logging.getLogger("cordis")
 
+RELOADED: Emit[Sequence[str]] = Emit("loader/reloaded")
+"""An edit took effect: the ids of the rows that were started, restarted or removed."""
+RELOAD_FAILED: Emit[ConfigError] = Emit("loader/reload-failed")
+"""An edit to a watched file was refused, and the tree is as it was. This is logged too."""
 
-@dataclass(slots=True, eq=False)
-class Entry:
-    """An enabled row and what became of it."""
-
-    row: Row
-    plugin: Plugin | None = None
-    config: object = None
-    fiber: Fiber | None = None
-    problem: str | None = None
-    """Why it is not running, with its file and line."""
+_RELOAD_WAIT_SECONDS = 10
 
 
 class Loader(Service):
-    """`ctx.loader`: the composed rows and their fibers."""
+    """`ctx.loader`: the composed rows, and what became of each."""
 
     key = "loader"
 
     def __init__(self, ctx: Context, profile: str | None, home: Path | None, patches: Sequence[Patch]) -> None:
         super().__init__(ctx)
+        self._layers = (profile, home, patches)
         self._installed = Installed()
-        self.rows = compose(self._installed, gather(self._installed, profile, home, patches))
-        self._groups = [row.discover for row in self.rows if row.discover]
-        self.entries = {row.id: self._prepare(row) for row in self.rows if row.is_plugin and row.enabled}
+        self._sources = Sources()
+        self._changing = anyio.Lock(fast_acquire=True)
+        self._reloading: anyio.Event | None = None
+        self._watcher: Effect | None = None
+        self.entries: dict[str, Entry] = {}
+        """The enabled plugin rows, by id."""
+        self.rows, self.entries = self._plan()
+        self.problems = self._diagnose(self.rows, self.entries.values())
+        """What would stop start-up. Empty, unless the tree was booted to be inspected."""
 
-    async def start(self) -> None:
-        # Imports and config are checked first, so that no plugin runs in a tree that cannot start.
-        self._refuse_problems()
-        fibers = {self._mount(entry, entry.plugin) for entry in self.entries.values() if entry.plugin}
+    async def reload(self) -> list[str]:
+        """Read the layers again, and restart the rows that have changed; return their ids.
+
+        On a mistake it raises `ConfigError`, and the old tree keeps running.
+        """
+        async with self._changing:
+            rows, entries = self._plan()
+            _refuse(self._diagnose(rows, [entry for entry in entries.values() if entry.error]))
+            kept = {id: old for id, old in self.entries.items() if id in entries and entries[id].runs_as(old)}
+            stale = [entry for id, entry in self.entries.items() if id not in kept]
+            fresh = [entry for id, entry in entries.items() if id not in kept]
+            for id, old in kept.items():
+                entries[id].fiber = old.fiber
+            self._reloading = anyio.Event()
+            try:
+                await self._swap(stale, fresh)
+                if problems := self._diagnose(rows, entries.values()):
+                    await self._swap(fresh, stale)
+                    lasting = self._diagnose(self.rows, self.entries.values())
+                    _refuse([*problems, *(f"Going back failed too: {problem}" for problem in lasting)])
+            finally:
+                self._reloading.set()
+            self.rows, self.entries = rows, entries
+        _warn(fresh)
+        if changed := sorted({entry.row.id for entry in (*stale, *fresh)}):
+            self.ctx.emit(RELOADED, changed)
+        return changed
+
+    def watch(self) -> None:
+        """From now on, reload whenever a patch file or a local plugin's source changes."""
+        self._watcher = self._watcher or self.ctx.spawn(self._sources.watch, self._reload_or_report)
+
+    async def reloaded(self) -> None:
+        """Wait out a reload that is under way, for a caller that has found something missing."""
+        if self._reloading is not None and not self._reloading.is_set():
+            with anyio.move_on_after(_RELOAD_WAIT_SECONDS):  # The reload may be waiting for this caller.
+                await self._reloading.wait()
+
+    def describe(self) -> list[dict[str, Any]]:
+        """Every row as JSON, with the layer that set each field. Secrets are hidden."""
+        from .dump import describe
+
+        return [describe(row, self.entries.get(row.id)) for row in self.rows]
+
+    def dump(self) -> str:
+        """`describe`, as YAML with comments."""
+        from .dump import as_yaml
+
+        return as_yaml(self.describe())
+
+    def schema(self) -> dict[str, Any]:
+        """The JSON Schema of a patch file for this tree."""
+        from .schema import patch_schema
+
+        return patch_schema(self.rows, self.entries.values())
+
+    async def _reload_or_report(self) -> None:
+        try:
+            await self.reload()
+        except Exception as error:
+            refusal = error if isinstance(error, ConfigError) else ConfigError(explain(error))
+            logger.warning("The edit was not applied. %s", refusal)
+            self.ctx.emit(RELOAD_FAILED, refusal)
+
+    async def _start(self, *, strict: bool) -> None:
+        async with self._changing:
+            if strict:  # Imports and config are checked first, so that no plugin runs in a tree that cannot start.
+                _refuse(self.problems)
+            await self._swap([], list(self.entries.values()))
+            self.problems = self._diagnose(self.rows, self.entries.values())
+        if strict:
+            _refuse(self.problems)
+            _warn(self.entries.values())
+
+    def _plan(self) -> tuple[list[Row], dict[str, Entry]]:
+        # Each file is noted before it is read, so that no edit can fall between the two.
+        self._sources.note(source_files(*self._layers))
+        rows = compose(self._installed, gather(self._installed, *self._layers))
+        enabled = [row for row in rows if row.is_plugin and row.enabled]
+        self._sources.note(filter(None, map(local_path, enabled)))
+        groups = [row.discover for row in rows if row.discover]
+        return rows, {row.id: Entry.prepare(row, self._installed, groups, self.entries.get(row.id)) for row in enabled}
+
+    def _diagnose(self, rows: list[Row], entries: Collection[Entry]) -> list[str]:
+        return Diagnosis(self._installed, rows, entries).problems()
+
+    async def _swap(self, stale: list[Entry], fresh: list[Entry]) -> None:
         heard: list[tuple[Fiber, Exception]] = []
         hearing = self.ctx.on(PLUGIN_ERROR, lambda fiber, error: heard.append((fiber, error)))
-        await self.ctx.settled()
-        hearing.dispose()
+        try:
+            for fiber in [entry.fiber.dispose() for entry in reversed(stale) if entry.fiber]:
+                await fiber
+            for entry in fresh:
+                entry.mount(self.ctx)
+            await self.ctx.settled()
+        finally:
+            hearing.dispose()
+        # A row's own failure is told once, by the diagnosis.
         for fiber, error in heard:
-            if fiber not in fibers or fiber.error is not error:
-                logger.error("Plugin %r failed", fiber.name, exc_info=error)
-        for entry in self.entries.values():
-            if entry.fiber is not None and entry.fiber.error is not None:
-                entry.problem = self._describe(entry.row, entry.fiber.error)
-        self._refuse_problems()  # What waits for a failed plugin is a consequence, not a cause.
-        for entry in self.entries.values():
-            if entry.fiber is not None and entry.fiber.state is State.PENDING:
-                entry.problem = self._describe_wait(entry.row, entry.fiber)
-        self._refuse_problems()
-        for entry in self.entries.values():
-            if entry.problem is not None:
-                logger.warning("%s", entry.problem)
+            if fiber.parent is not self.ctx.fiber or fiber.error is not error:
+                logger.error("Plugin %r: %s", fiber.name, explain(error), exc_info=error)
 
-    def _prepare(self, row: Row) -> Entry:
-        try:
-            config = evaluate(row.config, row.set_by.get("config", row.origin))
-        except ConfigError as error:
-            return Entry(row, problem=str(error))
-        try:
-            plugin = import_plugin(row, self._installed, self._groups)
-            plugin.validate(config)
-        except (Exception, SystemExit) as error:
-            return Entry(row, problem=self._describe(row, error))
-        return Entry(row, plugin.needing(key for outer in row.lineage for key in outer.inject), config)
 
-    def _mount(self, entry: Entry, plugin: Plugin) -> Fiber:
-        ctx = self.ctx
-        for outer in entry.row.lineage:
-            for key, label in outer.isolate.items():
-                ctx = ctx.isolate(key, f"row {outer.id}" if label is True else f"label {label}")
-        entry.fiber = ctx.plugin(plugin, entry.config, name=entry.row.id)
-        return entry.fiber
+def _refuse(problems: list[str]) -> None:
+    if problems:
+        raise ConfigError("\n".join(problems))
 
-    def _refuse_problems(self) -> None:
-        if problems := [entry.problem for entry in self.entries.values() if entry.problem and not entry.row.optional]:
-            raise ConfigError("\n".join(problems))
 
-    def _subject(self, row: Row) -> str:
-        if row.optional and row.found_in:
-            return f"{row.id!r}, from {self._installed.packages(row.found_in, row.name)}, is not loaded"
-        return f"{row.set_by.get('config', row.origin) if row.found_in else row.origin}: {row.id!r}"
-
-    def _describe(self, row: Row, error: BaseException) -> str:
-        if not isinstance(error, InvalidConfigError) or row.optional:
-            return f"{self._subject(row)}: {blame(error, row)}"
-        written = row.set_by.get("config", row.origin)
-        patched = written.layer != row.origin.layer
-        return "\n".join(
-            f"{locate(row.config, issue.path, written)}: {row.id!r}: {issue.message}"
-            + (" A patch replaces config whole: repeat the keys that you keep." if issue.missing and patched else "")
-            for issue in error.issues
-        )
-
-    def _describe_wait(self, row: Row, fiber: Fiber) -> str:
-        provided = [key for entry in self.entries.values() if entry.fiber for key in entry.fiber.provides]
-        needs = (
-            f"It needs the service {key!r}, which nothing provides.{suggest(key, provided)}" for key in fiber.missing
-        )
-        return f"{self._subject(row)}: {' '.join(needs)}"
+def _warn(entries: Collection[Entry]) -> None:
+    for entry in entries:
+        if entry.problem is not None:
+            logger.warning("%s", entry.problem)
 
 
 @asynccontextmanager
 async def boot(
-    profile: str | None = None, *, home: Path | None = None, patches: Sequence[Patch] = ()
+    profile: str | None = None,
+    *,
+    home: Path | None = None,
+    patches: Sequence[Patch] = (),
+    watch: bool = False,
+    strict: bool = True,
 ) -> AsyncIterator[Context]:
-    """Compose the layers, start every row, and yield the root context. Raises `ConfigError`."""
+    """Compose the layers, start every row, and yield the root context. Raises `ConfigError`.
+
+    With `strict=False`, rows that cannot run are left in `ctx.loader.problems`, for tools that explain them.
+    """
     async with open_context() as ctx:
         loader = Loader(ctx, profile, home, patches)
         ctx.provide(Loader.key, loader)
-        await loader.start()
-        yield ctx
+        await loader._start(strict=strict)
+        if watch:
+            loader.watch()
+        try:
+            yield ctx
+        finally:
+            if loader._watcher is not None:
+                loader._watcher.dispose()

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..errors import ConfigError, suggest
 from .installed import BUNDLES, Installed
-from .layers import Sourced, bundle_patches
+from .layers import Sourced, bundle_patches, install_advice
 from .located import Env, LocatedDict, Origin, evaluate, locate
 
 GROUP = "cordis:group"
@@ -31,6 +31,8 @@ class Row:
     """For a row that only adds others: the entry-point group that it lists."""
     found_in: str | None = None
     """For a discovered row: its entry-point group."""
+    replaced_config: bool = False
+    """Whether a patch has replaced config that the row already had."""
     set_by: dict[str, Origin] = field(default_factory=dict)
     """Where each of `config`, `disabled`, `inject` and `isolate` was last written."""
 
@@ -128,10 +130,9 @@ class _Composer:
     def _unknown(self, patch: Mapping[str, Any], origin: Origin) -> None:
         if patch["id"] in self._foreign_ids():
             return
-        if "name" in patch:
-            advice = " To add a row, put it under `- insert:`."
-        else:
-            advice = suggest(patch["id"], self.rows) + " If it belongs to a package, install that package."
+        advice = install_advice(self._installed, patch["id"]) or (
+            " To add a row, put it under `- insert:`." if "name" in patch else suggest(patch["id"], self.rows)
+        )
         raise origin.error(f"No row has the id {patch['id']!r}.{advice}")
 
     def _insert(self, raws: list[object], parent: Row | None, fallback: Origin) -> None:
@@ -167,6 +168,7 @@ class _Composer:
         for key in _SETTABLE:
             if key not in fields:
                 continue
+            row.replaced_config |= key == "config" and key in row.set_by
             row.set_by[key] = at = locate(fields, [key], origin)
             if key != "config" or row.is_plugin:
                 setattr(row, key, fields[key])
