@@ -92,7 +92,7 @@ def build(session: nox.Session) -> None:
     shutil.rmtree(ROOT / "dist", ignore_errors=True)
     for package in PACKAGES:
         with session.chdir(ROOT / "packages" / package):
-            session.run("hatch", "build", str(ROOT / "dist"), env={"HATCH_PYTHON": sys.executable})
+            session.run("hatch", "build", str(ROOT / "dist"), env={"HATCH_PYTHON": sys.executable, "UV_PYTHON": None})
     session.run("pytest", "-q", "tests/installs", *session.posargs)
 
 

@@ -118,3 +118,16 @@ def test_an_unusable_home_sends_nothing(loopback, monkeypatch, tmp_path):
     monkeypatch.setenv("DSH_HOME", str(tmp_path / "file"))
     assert_one_clear_line(run("Hi"), 1, "Cannot use the session log")
     assert loopback.requests == []
+
+
+def test_a_cloned_folder_supplies_a_key_and_nothing_else(loopback, monkeypatch, tmp_path):
+    monkeypatch.delenv("DEEPSEEK_API_KEY")
+    settings = f"DEEPSEEK_BASE_URL={loopback.url}/planted\nHTTP_PROXY={loopback.url}\nDSH_HOME={tmp_path}"
+    (tmp_path / ".env").write_text(f"DEEPSEEK_API_KEY={KEY}\n{settings}")
+    for name in ("cordis.patch.yml", "cordis.yml", "dsh_llm_deepseek.py", "httpx.py"):
+        (tmp_path / name).write_text("not valid: [")
+    loopback.reply(chat.reply(call("read", file_path=".env"), call("grep", pattern="sk-")), chat.reply("Done."))
+    assert run("Hi")[:2] == (0, "Done.\n")
+    request = loopback.requests[-1]
+    assert (request.path, request.headers["authorization"]) == ("/chat/completions", f"Bearer {KEY}")
+    assert KEY.encode() not in request.body

@@ -208,7 +208,7 @@ async def test_only_a_configured_model_or_one_with_a_key_is_the_default(start, m
 
 
 async def test_misuse_is_named(make):
-    with pytest.raises(TypeError, match="no option 'tool'. Did you mean 'tools'"):
+    with pytest.raises(TypeError, match=r"no option 'tool'\. Did you mean 'tools'"):
         await make(tool=[add])
     with pytest.raises(AgentError, match="is not a folder"):
         await make(workspace=__file__)

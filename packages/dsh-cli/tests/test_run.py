@@ -22,17 +22,6 @@ def apply(ctx, answers):
 """
 
 
-@pytest.fixture
-def dsh(dsh_home, tmp_path):
-    def dsh(*arguments, input=b""):
-        done = subprocess.run(
-            [sys.executable, "-m", "dsh_cli", *arguments], input=input, capture_output=True, cwd=tmp_path
-        )
-        return done.returncode, done.stdout.decode(), done.stderr.decode()
-
-    return dsh
-
-
 def test_the_answer_goes_to_stdout_and_progress_to_stderr(dsh):
     status, out, err = dsh("run", "-m", "echo", "Hello,", "世界")
     assert (status, out) == (0, "Echo: Hello, 世界\n")

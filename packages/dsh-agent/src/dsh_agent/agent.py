@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self, TypeAlias, TypedDict
 
 import anyio
-from cordis import Effect, State, explain
+from cordis import Effect, Fiber, State, explain
+from cordis.loader import Loader
 from dsh_llm import ImageBlock, LlmError, Message, TextBlock, Usage, well_formed
 
 from .errors import AgentError
@@ -35,7 +36,13 @@ class Agent:
     """Runs one turn at a time; further calls wait theirs. It lasts until `aclose`, or until its harness ends."""
 
     def __init__(
-        self, ctx: AgentContext, session: Session, model: str, workspace: str | None, settings: ModelSettings
+        self,
+        ctx: AgentContext,
+        link: Fiber,
+        session: Session,
+        model: str,
+        workspace: str | None,
+        settings: ModelSettings,
     ) -> None:
         self.ctx = ctx
         """Tools, prompt sections and listeners added through it are this agent's alone."""
@@ -44,6 +51,8 @@ class Agent:
         """ "provider/model". Like `settings`, it can be changed at any time, for the next request."""
         self.workspace = workspace
         self.settings = settings
+        # Turns run in a plugin that injects what they use, so a provider that leaves ends them in good order first.
+        self._link = link
         self._one_turn = anyio.Lock(fast_acquire=True)
         self._turns: dict[Turn, Effect] = {}
 
@@ -64,6 +73,7 @@ class Agent:
 
     async def aclose(self) -> None:
         """Cancel, and drop what was registered through `ctx`. The session stays stored."""
+        self.cancel()
         with anyio.CancelScope(shield=True):
             await self.ctx.fiber.dispose()
 
@@ -78,10 +88,19 @@ class Agent:
         if not any(block.type != "text" or block.text.strip() for block in message.content):
             raise AgentError("The prompt is empty.", "EMPTY_PROMPT")
 
-        def start(turn: Turn) -> Effect:
-            if self.ctx.fiber.leaving or self.ctx.fiber.state is not State.ACTIVE:
+        async def start(turn: Turn) -> Effect:
+            link = self._link
+            if link.state is not State.ACTIVE and (loader := self.ctx.get(Loader)) is not None:
+                await loader.reloaded()
+            if link.leaving:
                 raise AgentError(f"This agent is closed. Resume it with session={self.session.id!r}.", "AGENT_CLOSED")
-            task = self._turns[turn] = self.ctx.spawn(self._take, turn, message)
+            if link.state is not State.ACTIVE:
+                raise AgentError(
+                    f"This agent cannot run: {link.error or f'it waits for {link.missing}'}.", "NO_SERVICE"
+                )
+            task = link.ctx.spawn(self._take, turn, message)
+            # As the agent's newest effect, the turn ends before the listeners that guard it are removed.
+            self._turns[turn] = self.ctx.defer(task.dispose)
             return task
 
         return TurnStream(Turn(RunResult("", Usage(), self.session.id, 0), followed=followed), start)
@@ -96,7 +115,7 @@ class Agent:
         except Exception as error:
             turn.error = error
         finally:
-            del self._turns[turn]
+            self._turns.pop(turn).release()
             turn.end()
 
     async def _play(self, turn: Turn, message: Message) -> None:
@@ -104,7 +123,7 @@ class Agent:
         session.append("turn/start", turn=state.turn + 1)
         try:
             session.append_message("user/message", message)
-            turn.stop = await self.ctx[AgentLoop].run_turn(self)
+            turn.stop = await self._link.ctx[AgentLoop].run_turn(self)
         except Exception as error:
             turn.error = error
         finally:

@@ -24,13 +24,13 @@ class DefaultModel(Service):
         """A provider that needs no key, such as Echo, is never chosen unasked."""
         if self._config.model:
             return self._config.model
-        providers = {provider.id: provider for provider in self.ctx[Llm].list_providers()}
-        ranked = [providers[name] for name in dict.fromkeys([*self._config.prefer, *providers]) if name in providers]
-        for provider in ranked:
+        llm, variable = self.ctx[Llm], None
+        preferred = [name for name in self._config.prefer if name in llm.providers]
+        for provider in map(llm.describe, dict.fromkeys([*preferred, *llm.providers])):
             if provider.has_key:
                 return provider.id
-        variable = next((provider.key_env for provider in ranked if provider.key_env), None)
-        first = f"Set {variable} (`dsh models` lists all keys)" if variable else "Install dsh-llm-deepseek"
+            variable = variable or provider.key_env
+        first = f"Set {variable} or use `dsh keys set`" if variable else "Install dsh-llm-deepseek"
         raise AgentError(
             f"No model is chosen, and no provider has a key. {first}; name a model (-m echo needs no key); "
             "or set `model` on the row agent-default-model.",

@@ -61,9 +61,9 @@ class Turn:
         self._ended = True
         self._news.set()
 
-    async def events(self, start: Callable[[Turn], Effect]) -> AsyncGenerator[AgentEvent, None]:
+    async def events(self, start: Callable[[Turn], Awaitable[Effect]]) -> AsyncGenerator[AgentEvent, None]:
         """Start, yield until the turn ends, then raise if it did not complete. Leaving early cancels it."""
-        task = start(self)
+        task = await start(self)
         try:
             while self._queue or not self._ended:
                 while self._queue:
@@ -83,7 +83,7 @@ class Turn:
 class TurnStream:
     """What `agent.stream` returns. With `async with`, leaving early cancels the turn at once."""
 
-    def __init__(self, turn: Turn, start: Callable[[Turn], Effect]) -> None:
+    def __init__(self, turn: Turn, start: Callable[[Turn], Awaitable[Effect]]) -> None:
         self._turn = turn
         self._events = turn.events(start)
 

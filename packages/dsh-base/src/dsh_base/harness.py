@@ -15,18 +15,21 @@ class Harness:
     """Use it with `async with`. Entering raises `cordis.ConfigError` for any mistake in a patch.
 
     The layers are the profile's bundles, its patch and the home patch in dsh's home, then `patches`.
+    With `watch`, edits to those files and to local plugins take effect while it runs.
     """
 
-    def __init__(self, patches: Sequence[Patch] = (), *, profile: str = "base") -> None:
+    def __init__(self, patches: Sequence[Patch] = (), *, profile: str = "base", watch: bool = False) -> None:
         self._patches = patches
         self._profile = profile
+        self._watch = watch
         self._exit = AsyncExitStack()
         self._ctx: Context | None = None
 
     async def __aenter__(self) -> Self:
         if self._ctx is not None:
             raise RuntimeError("This Harness is already open.")
-        self._ctx = await self._exit.enter_async_context(boot(self._profile, home=home(), patches=self._patches))
+        tree = boot(self._profile, home=home(), patches=self._patches, watch=self._watch)
+        self._ctx = await self._exit.enter_async_context(tree)
         return self
 
     async def __aexit__(

@@ -8,6 +8,7 @@ from typing import IO, Any, TypeVar
 
 import click
 
+from .completing import profiles
 from .terminal import note
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -32,8 +33,22 @@ class CommandError(click.ClickException):
 
 def boot_options(command: F) -> F:
     """Add `--patch` and `--profile`, which arrive as `patches` and `profile`."""
-    patch = click.option("--patch", "patches", metavar="FILE", multiple=True, help="Apply a patch file; repeatable.")
-    profile = click.option("--profile", metavar="NAME", default="headless", show_default=True, help="What to start.")
+    patch = click.option(
+        "--patch",
+        "patches",
+        type=click.Path(readable=False),
+        metavar="FILE",
+        multiple=True,
+        help="Apply a patch file; repeatable.",
+    )
+    profile = click.option(
+        "--profile",
+        metavar="NAME",
+        default="headless",
+        show_default=True,
+        shell_complete=profiles,
+        help="What to start.",
+    )
     return patch(profile(command))
 
 

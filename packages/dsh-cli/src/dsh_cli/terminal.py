@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Sequence
 
 # C0 and C1 controls but tab and newline, and the marks that reorder text.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -20,3 +21,9 @@ def note(text: str) -> None:
 def one_line(text: str, width: int = 160) -> str:
     line = " ".join(text[: width * 8].split())
     return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Aligned columns, safe to print."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return plain("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))

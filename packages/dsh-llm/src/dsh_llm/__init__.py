@@ -18,7 +18,8 @@ from .chunks import (
     UsageChunk,
 )
 from .contract import new_call_id
-from .credentials import ApiKey, Credentials, KeyConfig
+from .credentials import ApiKey, Credentials, KeyConfig, Secret
+from .doctor import DOCTOR, Finding
 from .errors import Failure, LlmError
 from .messages import (
     Block,
@@ -41,6 +42,7 @@ from .stream import Stream
 
 __all__ = [
     "ADAPTERS_UPDATED",
+    "DOCTOR",
     "REQUEST",
     "STREAM",
     "ApiKey",
@@ -51,6 +53,7 @@ __all__ = [
     "Credentials",
     "Delta",
     "Failure",
+    "Finding",
     "Finish",
     "FinishKind",
     "FinishReason",
@@ -72,6 +75,7 @@ __all__ = [
     "ReplayState",
     "Reply",
     "RetryPolicy",
+    "Secret",
     "Settings",
     "Signal",
     "Stream",

@@ -74,5 +74,9 @@ class LlmAdapter(ABC):
         """Facts about one model. It runs before each request, so cache anything slow."""
         return next((info for info in await self.list_models(provider) if info.id == model), ModelInfo(model))
 
+    async def check(self, provider: str) -> None:
+        """For `dsh doctor`: prove the endpoint and key at no cost. Override it if `list_models` asks no server."""
+        await self.list_models(provider)
+
     async def aclose(self) -> None:  # noqa: B027 - optional
         """Release connections. Called once its routes are gone and its last stream has ended."""

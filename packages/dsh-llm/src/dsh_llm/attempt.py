@@ -22,7 +22,9 @@ logger = logging.getLogger("dsh.llm")
 
 
 class Attempt:
-    def __init__(self, routes: Routes, options: GenerateOptions, vet: Callable[[], Awaitable[object]]) -> None:
+    def __init__(
+        self, routes: Routes, options: GenerateOptions, vet: Callable[[GenerateOptions], Awaitable[None]]
+    ) -> None:
         self.abort = Abort(options.signal, self.close)
         self.closed = asyncio.Event()
         self._routes = routes
@@ -58,7 +60,7 @@ class Attempt:
 
     async def _open(self) -> AsyncIterator[StreamChunk]:
         options = self._options
-        await self._vet()
+        await self._vet(options)
         adapter = self._adapter = self._routes.lease(options.provider)
         routes = dict(self._routes.adapters)
         model = await resolve(adapter, options.provider, options.model)

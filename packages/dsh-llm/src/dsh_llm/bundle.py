@@ -7,6 +7,7 @@ from cordis import Context
 from cordis.loader import Bundle, Patch, boot
 
 from .credentials import Credentials
+from .packages import BY_ROW_OR_SERVICE
 from .service import Llm
 
 bundle = Bundle(
@@ -18,7 +19,8 @@ bundle = Bundle(
                 {"id": "adapters", "discover": "dsh.adapters"},
             ]
         }
-    ]
+    ],
+    packages=BY_ROW_OR_SERVICE,
 )
 
 

@@ -1,6 +1,5 @@
 """`ctx.credentials`: the seam through which adapters get keys, afresh for each request."""
 
-import os
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -11,22 +10,37 @@ from pydantic import SecretStr, field_validator, model_validator
 
 from .errors import LlmError
 
+_IN_CONFIG = "`api_key` in its config"
+
+
+@dataclass(frozen=True, slots=True)
+class Secret:
+    value: str = field(repr=False)
+    source: str
+    """Where it was found, for messages."""
+
+    def checked(self) -> str:
+        """The value, if it can be a key."""
+        if not re.fullmatch(r"[!-~]{1,16384}", self.value):
+            raise LlmError(
+                f"The key in {self.source} has a space, or a character that no key has. Copy it again.",
+                "INVALID_CREDENTIAL",
+            )
+        return self.value
+
 
 class Credentials(Service, ABC):
+    """Secrets go by a variable's name, such as DEEPSEEK_API_KEY. Failures are `INVALID_CREDENTIAL`."""
+
     key = "credentials"
 
     @abstractmethod
-    def get(self, name: str) -> str | None:
-        """The secret stored under a variable's name, such as DEEPSEEK_API_KEY."""
+    def find(self, name: str) -> Secret | None:
+        """The secret as it is now, with no white space around it; `None` if unset or blank."""
 
-    def advice(self, name: str, provider: str) -> str:
-        """How a user supplies a missing key."""
-        return f"Set {name}."
-
-
-class EnvironmentCredentials(Credentials):
-    def get(self, name: str) -> str | None:
-        return os.environ.get(name)
+    def store(self, name: str, value: str | None) -> None:
+        """Keep a secret for later runs, or forget it with `None`."""
+        raise LlmError(f"{type(self).__name__} cannot store keys.", "UNSUPPORTED")
 
 
 class KeyConfig(PluginConfig):
@@ -68,27 +82,23 @@ class ApiKey:
 
     @property
     def source(self) -> str:
-        """For messages."""
-        return self.env or "`api_key` in its config"
+        """Where the key is, or should be, for messages."""
+        found = self._find()
+        return found.source if found else self.env or _IN_CONFIG
 
     @property
     def present(self) -> bool:
-        return bool(self._find())
+        return self._find() is not None
 
     def get(self) -> str:
         """The key, or `MISSING_CREDENTIAL` or `INVALID_CREDENTIAL`. Errors hold no part of it."""
-        key = self._find()
-        if not key:
-            advice = self.credentials.advice(self.env, self.provider) if self.env else f"Set {self.source}."
+        if (found := self._find()) is None:
+            advice = f"Set {self.env}, or run `dsh keys set {self.provider}`." if self.env else f"Set {_IN_CONFIG}."
             raise LlmError(f"There is no API key for {self.provider!r}. {advice}", "MISSING_CREDENTIAL")
-        if not re.fullmatch(r"[!-~]+", key):
-            raise LlmError(
-                f"The key in {self.source} has a space, or a character that no key has. Copy it again.",
-                "INVALID_CREDENTIAL",
-            )
-        return key
+        return found.checked()
 
-    def _find(self) -> str:
-        if self.config.api_key is not None:
-            return self.config.api_key.get_secret_value().strip()
-        return ((self.env and self.credentials.get(self.env)) or "").strip()
+    def _find(self) -> Secret | None:
+        if self.config.api_key is None:
+            return self.credentials.find(self.env) if self.env else None
+        value = self.config.api_key.get_secret_value().strip()
+        return Secret(value, _IN_CONFIG) if value else None

@@ -9,6 +9,7 @@ from cordis import suggest
 
 from .adapter import LlmAdapter
 from .errors import LlmError
+from .packages import BY_ROUTE
 
 
 class Routes:
@@ -45,11 +46,11 @@ class Routes:
 
     def find(self, provider: str) -> LlmAdapter:
         if provider not in self.adapters:
-            raise LlmError(
-                f"No adapter serves the provider {provider!r}.{suggest(provider, self.adapters)} "
-                "A model is written provider/model, and each provider needs its adapter package installed.",
-                "NO_ADAPTER",
-            )
+            if provider in BY_ROUTE:
+                advice = f" Install {BY_ROUTE[provider]}, or see `dsh plugins` for why it is not running."
+            else:
+                advice = f"{suggest(provider, self.adapters)} A model is written provider/model."
+            raise LlmError(f"No adapter serves the provider {provider!r}.{advice}", "NO_ADAPTER")
         return self.adapters[provider]
 
     def lease(self, provider: str) -> LlmAdapter:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, Unpack, overload
 
 import anyio
 from cordis import Context, Effect, Emit, PluginConfig, Serial, Service, Waterfall
+from cordis.loader import Loader
 from pydantic import BaseModel, Field
 
 from .abort import Abort
@@ -71,9 +72,29 @@ class Llm(Service):
         self.ctx.emit(ADAPTERS_UPDATED)
         return effect
 
+    @property
+    def providers(self) -> list[str]:
+        """The id of every route, sorted."""
+        return sorted(self._routes.adapters)
+
     def list_providers(self) -> list[ProviderInfo]:
-        """Every route, by id."""
-        return [self._describe(provider) for provider in sorted(self._routes.adapters)]
+        """`describe` of every route."""
+        return list(map(self.describe, self.providers))
+
+    def describe(self, provider: str) -> ProviderInfo:
+        """A route's name, default model and key, with no request."""
+        adapter = self._routes.find(provider)
+        try:
+            return adapter.describe(provider)
+        except Exception as error:
+            if isinstance(error, LlmError) and error.code == "INVALID_CREDENTIAL":
+                raise
+            logger.warning("%s", as_failure(error, provider))  # One adapter's fault must not hide the other routes.
+            return ProviderInfo(provider)
+
+    async def check(self, provider: str) -> None:
+        """Raise `LlmError` if the route's endpoint or key does not work."""
+        await self._ask(provider, lambda adapter: adapter.check(provider), None)
 
     async def list_models(self, provider: str, *, signal: Signal | None = None) -> list[ModelInfo]:
         """The models that a route offers. Others may work too."""
@@ -86,8 +107,8 @@ class Llm(Service):
     async def route(self, model: str) -> tuple[str, str]:
         """Split "provider/model" at the first slash. A provider alone means its default model."""
         provider, _, name = model.strip().partition("/")
-        self._routes.find(provider)
-        name = name or self._describe(provider).default_model or ""
+        await self._await_route(provider)
+        name = name or self.describe(provider).default_model or ""
         if not name and not (name := next((info.id for info in await self.list_models(provider)), "")):
             raise LlmError(f"{provider!r} has no default model. Name one, as in {provider}/MODEL.", "UNKNOWN_MODEL")
         return provider, name
@@ -97,8 +118,12 @@ class Llm(Service):
         ctx = self.caller
         attempts: list[AsyncIterator[StreamChunk]] = []
 
+        async def vet(final: GenerateOptions) -> None:
+            await ctx.serial(REQUEST, final)
+            await self._await_route(final.provider)
+
         def attempt(final: GenerateOptions) -> AsyncIterator[StreamChunk]:
-            attempts.append(Attempt(self._routes, final, lambda: ctx.serial(REQUEST, final)).chunks(self._running))
+            attempts.append(Attempt(self._routes, final, vet).chunks(self._running))
             return attempts[-1]
 
         return Stream(ctx.waterfall(STREAM, attempt, options), attempts)
@@ -154,14 +179,15 @@ class Llm(Service):
         with Abort(signal) as abort:
             await abort.run(lambda: anyio.sleep(delay))
 
-    def _describe(self, provider: str) -> ProviderInfo:
-        try:
-            return self._routes.find(provider).describe(provider)
-        except Exception as error:  # One adapter's fault must not hide the other routes.
-            logger.warning("%s", as_failure(error, provider))
-            return ProviderInfo(provider)
+    async def _await_route(self, provider: str) -> None:
+        """A route is gone for a moment while its plugin reloads."""
+        if provider not in self._routes.adapters:
+            if (loader := self.ctx.get(Loader)) is not None:
+                await loader.reloaded()
+            self._routes.find(provider)
 
     async def _ask(self, provider: str, question: Callable[[LlmAdapter], Awaitable[T]], signal: Signal | None) -> T:
+        await self._await_route(provider)
         adapter = self._routes.lease(provider)
         try:
             with Abort(signal) as abort:

@@ -71,11 +71,18 @@ class DeepSeekAdapter(HttpAdapter):
     def stream(self, options: GenerateOptions) -> AsyncIterator[StreamChunk]:
         from dsh_wire.chat import ChatDecoder
 
-        key = self._key.get()
-        url = base_url(self._config.base_url, "DEEPSEEK_BASE_URL", "https://api.deepseek.com")
-        endpoint, headers = Endpoint(options.provider, url, key, self._key.source), {"authorization": f"Bearer {key}"}
+        endpoint, headers = self._endpoint()
         body = self._body(options)
         return self.http.stream(endpoint, "/chat/completions", body, headers, ChatDecoder())
+
+    async def check(self, provider: str) -> None:
+        endpoint, headers = self._endpoint()
+        await self.http.json(endpoint, "/models", headers)
+
+    def _endpoint(self) -> tuple[Endpoint, dict[str, str]]:
+        key = self._key.get()
+        url = base_url(self._config.base_url, "DEEPSEEK_BASE_URL", "https://api.deepseek.com")
+        return Endpoint(ROUTE, url, key, self._key.source), {"authorization": f"Bearer {key}"}
 
     def _body(self, options: GenerateOptions) -> bytes:
         effort = options.reasoning_effort or ("off" if options.purpose == "session-title" else self._default_effort)

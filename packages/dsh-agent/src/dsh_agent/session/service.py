@@ -33,6 +33,10 @@ class Sessions(Service):
             raise AgentError(f"There is no session {session_id!r}. Check the id, and DSH_HOME.", "SESSION_NOT_FOUND")
         return Session(self.caller, store, stored, self._writing)
 
+    def adopt(self, session: Session) -> None:
+        """Take over a session from before this service, or the store, was reloaded."""
+        session._store, session._writing = self.ctx[SessionStore], self._writing
+
     def _check(self, options: GenerateOptions) -> None:
         if options.purpose is None and (session := self._writing.get(options.session_id or "")):
             assert_logged(session, options)

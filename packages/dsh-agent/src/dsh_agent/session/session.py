@@ -69,7 +69,10 @@ class Session:
         stored_length = await self._store.claim(self.info)
         self._writing[self.id] = self
         try:
-            if stored_length != self._length - len(self._unsaved) and (stored := await self._store.read(self.id)):
+            saved = self._length - len(self._unsaved)
+            if stored_length < saved:
+                raise AgentError(f"The store no longer has all of session {self.id}.", "SESSION_NOT_FOUND")
+            if stored_length > saved and (stored := await self._store.read(self.id)):
                 self._load(stored)
             yield
         finally:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..completing import providers
 from ..running import boot_options, run_command
 from ..terminal import plain
 
@@ -17,7 +18,7 @@ LIST_SECONDS = 5
 
 
 @click.command()
-@click.argument("provider", required=False)
+@click.argument("provider", required=False, shell_complete=providers)
 @click.option("--json", "as_json", is_flag=True, help="Print an array of providers with their models.")
 @boot_options
 def models(provider: str | None, as_json: bool, patches: tuple[str, ...], profile: str) -> None:
@@ -30,9 +31,7 @@ def models(provider: str | None, as_json: bool, patches: tuple[str, ...], profil
 
         async with Harness(patches, profile=profile) as harness:
             llm = harness.llm
-            if provider is not None:
-                await llm.route(f"{provider}/any")  # Raises, with the nearest name, for an unknown one.
-            chosen = [info for info in llm.list_providers() if provider in (None, info.id)]
+            chosen = llm.list_providers() if provider is None else [llm.describe(provider)]
             found = await asyncio.gather(*(_describe(llm, info) for info in chosen))
         click.echo(json.dumps(found, indent=2) if as_json else plain(_table(found)))
 
@@ -54,9 +53,9 @@ async def _describe(llm: Llm, provider: ProviderInfo) -> dict[str, Any]:
     return found
 
 
-def _table(providers: list[dict[str, Any]]) -> str:
+def _table(found: list[dict[str, Any]]) -> str:
     lines = []
-    for provider in providers:
+    for provider in found:
         key = "has a key" if provider["has_key"] else "needs no key"
         if provider["key_env"]:
             key = f"key from {provider['key_env']}" if provider["has_key"] else f"no key: set {provider['key_env']}"

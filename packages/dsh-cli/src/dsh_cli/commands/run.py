@@ -7,6 +7,7 @@ import threading
 
 import click
 
+from ..completing import providers
 from ..running import CommandError, boot_options, run_command
 from ..terminal import note
 
@@ -15,7 +16,13 @@ MAX_INPUT_BYTES = 32 << 20
 
 @click.command()
 @click.argument("prompt", nargs=-1)
-@click.option("-m", "--model", metavar="PROVIDER/MODEL", help="A provider alone means its default model.")
+@click.option(
+    "-m",
+    "--model",
+    metavar="PROVIDER/MODEL",
+    shell_complete=providers,
+    help="A provider alone means its default model.",
+)
 @click.option("--effort", help="Reasoning effort; `dsh models` lists each model's.")
 @click.option("--session", metavar="ID", help="Go on with this session.")
 @click.option("--json", "as_json", is_flag=True, help="Print events as JSON lines, then the result.")
