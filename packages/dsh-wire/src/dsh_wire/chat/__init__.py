@@ -1,10 +1,17 @@
 """The Chat Completions codec. Import it on the first request: building its validators takes time."""
 
-from .decode import ChatDecoder
-from .request import ChatDialect, data_url
+from .decode import ChatDecoder, read_usage, refused
+from .replay import read_state
+from .request import NO_ANSWER, ChatDialect, data_url, join_body, schema_in_words
 
 __all__ = [
+    "NO_ANSWER",
     "ChatDecoder",
     "ChatDialect",
     "data_url",
+    "join_body",
+    "read_state",
+    "read_usage",
+    "refused",
+    "schema_in_words",
 ]

@@ -3,10 +3,13 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from dsh_llm import ToolCallDelta, new_call_id
 
 from .shapes import CallFragment
+
+_BARE = {"index", "function"}
 
 
 @dataclass(slots=True)
@@ -16,6 +19,8 @@ class Call:
     wire_id: str
     name: str = ""
     parts: list[str] = field(default_factory=list)
+    extra_content: dict[str, Any] | None = None
+    """Where Gemini puts its signature."""
 
     def is_whole(self) -> bool:
         if not self.parts or not self.parts[-1].rstrip().endswith("}"):
@@ -37,15 +42,21 @@ class Calls:
 
     def add(self, fragment: CallFragment) -> ToolCallDelta | None:
         function = fragment.get("function") or {}
-        index, name, arguments = fragment.get("index"), function.get("name") or "", function.get("arguments")
+        index, arguments = fragment.get("index"), function.get("arguments")
+        call = self._at.get(index)
+        if call and type(arguments) is str and arguments and len(function) == 1 and fragment.keys() <= _BARE:
+            call.parts.append(arguments)  # More arguments and nothing else, like nearly every fragment.
+            return ToolCallDelta(call.block, call.id, call.name, arguments)
+        name = function.get("name") or ""
         wire_id = str(fragment.get("id") or "")
         if not isinstance(arguments, str):
             arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
-        call = self._at.get(index)
         if call is None or wire_id or name:
             if not (wire_id or name or arguments):
                 return None
             call = self._at[index] = self._place(index, wire_id, name, arguments)
+        if isinstance(extra := fragment.get("extra_content"), dict):
+            call.extra_content = extra or call.extra_content
         if arguments:
             call.parts.append(arguments)
         return ToolCallDelta(call.block, call.id, call.name, arguments)

@@ -4,11 +4,23 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from dsh_llm import Failure, Finish, FinishReason, LlmError, ReasoningDelta, StreamChunk, TextDelta, Usage, UsageChunk
+from dsh_llm import (
+    Failure,
+    Finish,
+    FinishReason,
+    LlmError,
+    ReasoningDelta,
+    StreamChunk,
+    TextDelta,
+    Usage,
+    UsageChunk,
+    well_formed,
+)
 
 from ..decoder import Decoder, malformed
 from ..errors import classify
 from .calls import Calls
+from .replay import Recorder
 from .shapes import EVENT, WireDelta, WireUsage
 
 _CUT = {"length", "max_tokens", "model_length"}
@@ -22,9 +34,13 @@ _FAILED = {
 
 
 class ChatDecoder(Decoder):
-    """A completion has at most one text block, one reasoning block, and its calls."""
+    """A completion has at most one text block, one reasoning block, and its calls.
 
-    def __init__(self) -> None:
+    With `keep_state`, the finish carries what a `ChatDialect` with `replay_model` sends back.
+    """
+
+    def __init__(self, *, keep_state: bool = False) -> None:
+        self._recorder = Recorder() if keep_state else None
         self._new_block = itertools.count().__next__
         self._calls = Calls(self._new_block)
         self._text: int | None = None
@@ -48,7 +64,11 @@ class ChatDecoder(Decoder):
         if error := choice.get("error"):
             raise LlmError.of(classify(error))
         if delta := choice.get("delta"):
-            self._read(delta, chunks)
+            text = delta.get("content")
+            if type(text) is str and text and len(delta) == 1 and self._text is not None:  # Nearly every event.
+                chunks.append(TextDelta(self._text, text))
+            else:
+                self._read(delta, chunks)
         if usage := event.get("usage") or choice.get("usage"):
             self._usage = usage
         if reason := choice.get("finish_reason"):
@@ -70,15 +90,19 @@ class ChatDecoder(Decoder):
     def _read(self, delta: WireDelta, chunks: list[StreamChunk]) -> None:
         if thought := delta.get("reasoning_content") or delta.get("reasoning"):
             chunks.append(self._think(thought))
+        if (thought or "reasoning_details" in delta) and self._recorder is not None:
+            self._recorder.add(delta)
         if content := delta.get("content"):
             if isinstance(content, str):
                 chunks.append(self._say(content))
             else:
                 chunks += self._parts(content, thinking=False)
         if fragments := delta.get("tool_calls"):
-            if self._reason not in _CUT and self._reason not in _FAILED:
+            if self.complete and self._reason not in _CUT and self._reason not in _FAILED:
                 self.complete = False  # Some finish after each call, and this one may yet be cut.
-            chunks += filter(None, map(self._calls.add, fragments))
+            for fragment in fragments:
+                if chunk := self._calls.add(fragment):
+                    chunks.append(chunk)
         if refusal := delta.get("refusal"):
             self._refusal.append(refusal)
 
@@ -111,17 +135,17 @@ class ChatDecoder(Decoder):
 
     def finish(self) -> Iterator[StreamChunk]:
         if self._usage is not None:
-            yield UsageChunk(_usage(self._usage))
-        failure = self._failure()
-        yield (
-            Finish.failed(failure)
-            if failure
-            else Finish(FinishReason("max-tokens" if self._reason in _CUT else "stop"))
-        )
+            yield UsageChunk(read_usage(self._usage))
+        if failure := self._failure():
+            yield Finish.failed(failure)
+            return
+        cut, blocks = self._reason in _CUT, self._new_block()
+        state = self._recorder.state(blocks, self._calls.all, cut=cut) if self._recorder else None
+        yield Finish(FinishReason("max-tokens" if cut else "stop"), state)
 
     def _failure(self) -> Failure | None:
         if self._refusal:
-            return Failure("CONTENT_FILTER", f"The model refused: {' '.join(''.join(self._refusal).split())}")
+            return refused("".join(self._refusal))
         if self._reason in _FAILED:
             return Failure(_FAILED[self._reason], f"The answer was stopped with the reason {self._reason!r}.")
         if self._reason in _CUT:
@@ -133,7 +157,12 @@ class ChatDecoder(Decoder):
         return None
 
 
-def _usage(wire: WireUsage) -> Usage:
+def refused(words: str) -> Failure:
+    return Failure("CONTENT_FILTER", f"The model refused: {' '.join(well_formed(words).split())}")
+
+
+def read_usage(wire: WireUsage) -> Usage:
+    """Disjoint counts, from figures that overlap."""
     prompt, details = wire.get("prompt_tokens") or 0, wire.get("prompt_tokens_details") or {}
     read = details.get("cached_tokens") or wire.get("prompt_cache_hit_tokens") or wire.get("cached_tokens") or 0
     written = details.get("cache_write_tokens") or wire.get("cache_creation_input_tokens") or 0

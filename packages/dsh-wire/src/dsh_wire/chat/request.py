@@ -1,14 +1,23 @@
 """Write a Chat Completions request."""
 
 import base64
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
-from dsh_llm import Block, ForceTool, GenerateOptions, ImageBlock, Message, ToolSchema, well_formed
+from dsh_llm import Block, ForceTool, GenerateOptions, ImageBlock, Message, ToolCallBlock, ToolSchema, well_formed
 from pydantic_core import to_json
 
+from .replay import STATE, read_state
+
 Json = dict[str, Any]
+
+NO_ANSWER = "(no answer)"
+"""The text of an assistant turn that an endpoint requires where the model said nothing."""
+
+_BRIDGE = to_json({"role": "assistant", "content": NO_ANSWER})
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +38,18 @@ class ChatDialect:
     """Whether it takes `stream_options`."""
     reasoning_field: str | None = None
     """The field in which every assistant message returns its reasoning, if any."""
+    blank_reasoning: str = ""
+    """What that field holds for a message that has none."""
+    replay_model: str | None = None
+    """The model whose messages return their replay state, as `ChatDecoder(keep_state=True)` made it."""
+    echo_reasoning: bool = False
+    """Whether that model's reasoning returns in the field in which it came."""
+    null_content: bool = False
+    """Whether a message with calls and no text has null content. DeepSeek refuses null; Bedrock refuses ""."""
+    signed_calls: bool = False
+    """Whether calls need a thought signature. Those of another model get Gemini's stand-in."""
+    user_follows: Literal["any", "not-tool", "assistant"] = "any"
+    """What a user message may follow. Elsewhere an assistant message is put between."""
 
     def encode(self, options: GenerateOptions, extra: Mapping[str, object] | None = None) -> bytes:
         """The request's body. `extra` has the provider's own fields, such as its thinking switch."""
@@ -43,25 +64,35 @@ class ChatDialect:
             "stop": options.stop or None,
             **(extra or {}),
         }
-        head = to_json({key: value for key, value in body.items() if value is not None})
-        return b"".join((head[:-1], b',"messages":[', b",".join(self._messages(options)), b"]}"))
+        return join_body(body, "messages", self._messages(options))
 
     def _messages(self, options: GenerateOptions) -> list[bytes]:
         wire = [to_json({"role": "system", "content": well_formed(options.system)})] if options.system else []
+        needs_bridge = {"any": (), "not-tool": ("tool",), "assistant": ("tool", "user")}[self.user_follows]
+        last = ""
+        for role, encoded in self._turns(options.messages):
+            if role == "user" and last in needs_bridge:
+                wire.append(_BRIDGE)
+            wire.append(encoded)
+            last = role
+        return wire
+
+    def _turns(self, messages: Iterable[Message]) -> Iterator[tuple[str, bytes]]:
         images: list[bytes] = []
         encode = self._message
-        for message in options.messages:
+        for message in messages:
             encoded = message.derived(encode)
             if encoded.results:
-                wire.append(encoded.results)
+                yield "tool", encoded.results
                 if encoded.result_images:
                     images.append(encoded.result_images)
             if encoded.rest:
                 if images:
-                    wire.append(_images_message(images))
+                    yield "user", _images_message(images)
                     images = []
-                wire.append(encoded.rest)
-        return [*wire, _images_message(images)] if images else wire
+                yield message.role, encoded.rest
+        if images:
+            yield "user", _images_message(images)
 
     def _message(self, message: Message) -> _Encoded:
         if message.role == "assistant":
@@ -79,15 +110,38 @@ class ChatDialect:
         return _Encoded(to_json(results)[1:-1], to_json(images)[1:-1], rest)
 
     def _assistant(self, message: Message) -> Json:
-        wire: Json = {"role": "assistant", "content": message.text}  # Never null: DeepSeek refuses that.
-        if self.reasoning_field is not None:
-            wire[self.reasoning_field] = message.reasoning
-        if calls := message.tool_calls:
-            wire["tool_calls"] = [
-                {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-                for call in calls
-            ]
+        own = self.replay_model is not None and message.model == self.replay_model
+        kept, extras = (read_state(message, STATE) if own else None) or (None, [None] * len(message.content))
+        wire: Json = {"role": "assistant", "content": message.text}
+        if field := self.reasoning_field or (kept and self.echo_reasoning and kept["reasoning_field"]):
+            wire[field] = message.reasoning or self.blank_reasoning
+        if kept and kept["reasoning_details"]:
+            wire["reasoning_details"] = kept["reasoning_details"]
+        blocks = zip(message.content, extras, strict=True)
+        if calls := [_call(block, extra) for block, extra in blocks if block.type == "tool-call"]:
+            wire["tool_calls"] = calls
+            if self.signed_calls:
+                calls[0].setdefault("extra_content", _UNSIGNED)
+            if self.null_content and not message.text.strip():
+                wire["content"] = None
         return wire
+
+
+def join_body(fields: Mapping[str, object], name: str, history: Iterable[bytes]) -> bytes:
+    """A JSON object of the fields that are not None, which ends in a list of items that are already encoded."""
+    head = to_json({key: value for key, value in fields.items() if value is not None})
+    return b"".join((head[:-1], b',"%b":[' % name.encode(), b",".join(history), b"]}"))
+
+
+def schema_in_words(options: GenerateOptions) -> GenerateOptions:
+    """For an API that promises JSON but takes no schema: the model is given it in the system prompt."""
+    rule = f"Answer with JSON that satisfies this JSON Schema:\n{json.dumps(dict(options.output_schema or {}))}"
+    return replace(options, system="\n\n".join(filter(None, [options.system, rule])))
+
+
+def _call(call: ToolCallBlock, extra_content: Json | None) -> Json:
+    wire = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+    return {**wire, "extra_content": extra_content} if extra_content else wire
 
 
 def data_url(image: ImageBlock) -> str:

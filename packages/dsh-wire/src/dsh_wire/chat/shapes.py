@@ -15,6 +15,7 @@ class CallFragment(TypedDict, total=False):
     index: int | None
     id: str | int | None
     function: Function | None
+    extra_content: Any
 
 
 class TokenDetails(TypedDict, total=False):
@@ -38,6 +39,7 @@ class WireDelta(TypedDict, total=False):
     content: Any
     reasoning_content: str | None
     reasoning: str | None
+    reasoning_details: Any
     refusal: str | None
     tool_calls: list[CallFragment] | None
 
