@@ -9,8 +9,6 @@ from dsh_llm import ToolCallDelta, new_call_id
 
 from .shapes import CallFragment
 
-_BARE = {"index", "function"}
-
 
 @dataclass(slots=True)
 class Call:
@@ -44,7 +42,8 @@ class Calls:
         function = fragment.get("function") or {}
         index, arguments = fragment.get("index"), function.get("arguments")
         call = self._at.get(index)
-        if call and type(arguments) is str and arguments and len(function) == 1 and fragment.keys() <= _BARE:
+        bare = index is not None and len(fragment) == 2 and len(function) == 1
+        if bare and call and arguments and type(arguments) is str:
             call.parts.append(arguments)  # More arguments and nothing else, like nearly every fragment.
             return ToolCallDelta(call.block, call.id, call.name, arguments)
         name = function.get("name") or ""
