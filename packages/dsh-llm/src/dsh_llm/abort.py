@@ -15,14 +15,15 @@ T = TypeVar("T")
 class Abort:
     """A cancel scope for each read would cost more than all else that a delta needs.
 
-    So one watcher waits for the signal, and cancels the reader only if it is inside `run`.
+    So one watcher waits for the signal, and cancels the reader only while it is reading.
     """
 
     def __init__(self, signal: Signal | None, when_idle: Callable[[], Awaitable[None]] | None = None) -> None:
         self._signal = signal
         self._when_idle = when_idle
-        self._fired = False
-        self._reader: asyncio.Task[Any] | None = None
+        self.fired = False
+        self.reader: asyncio.Task[Any] | None = None
+        """The task to cancel. Set it around an await, and call `absorb` afterwards if `fired`."""
         self._watcher: asyncio.Task[None] | None = None
 
     def __enter__(self) -> Self:
@@ -35,24 +36,31 @@ class Abort:
             self._watcher.cancel()
         self._when_idle = None
 
+    def check(self) -> None:
+        if self.fired or (self._signal is not None and self._signal.is_set()):
+            raise _aborted()
+
+    def absorb(self) -> None:
+        """Turn our cancellation of this task into `ABORTED`. One from the caller as well must go on."""
+        if (task := asyncio.current_task()) is not None and not task.uncancel():
+            raise _aborted() from None
+
     async def run(self, step: Callable[[], Awaitable[T]]) -> T:
         """Await `step()`, or raise `ABORTED`."""
-        if self._fired or (self._signal is not None and self._signal.is_set()):
-            raise _aborted()
-        reader = self._reader = asyncio.current_task()
+        self.check()
+        self.reader = asyncio.current_task()
         try:
             return await step()
         finally:
-            self._reader = None
-            # If the caller was cancelled as well, that cancellation must go on.
-            if self._fired and reader is not None and not reader.uncancel():
-                raise _aborted() from None
+            self.reader = None
+            if self.fired:
+                self.absorb()
 
     async def fire(self) -> None:
-        if not self._fired:
-            self._fired = True
-            if self._reader is not None:
-                self._reader.cancel()
+        if not self.fired:
+            self.fired = True
+            if self.reader is not None:
+                self.reader.cancel()
             elif self._when_idle is not None:
                 await self._when_idle()
 

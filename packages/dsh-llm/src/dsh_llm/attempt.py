@@ -36,14 +36,28 @@ class Attempt:
 
     async def chunks(self, running: set[Attempt]) -> AsyncGenerator[StreamChunk, None]:
         provider = self._options.provider
-        guard, run = Guard(provider), self.abort.run
+        guard, abort, loop = Guard(provider), self.abort, asyncio.get_running_loop()
+        signalled = self._options.signal is not None
         running.add(self)
-        with self.abort:
+        with abort:
             try:
-                advance = (await run(self._open)).__anext__
+                advance = (await abort.run(self._open)).__anext__
                 while guard.finish is None:
-                    for chunk in guard.admit(await run(advance)):
+                    # `abort.run`, written out: a coroutine for each delta would add a tenth to its cost.
+                    if signalled or abort.fired:
+                        abort.check()
+                    abort.reader = asyncio.current_task(loop)
+                    try:
+                        chunk = await advance()
+                    finally:
+                        abort.reader = None
+                        if abort.fired:
+                            abort.absorb()
+                    if guard.extend(chunk):
                         yield chunk
+                    else:
+                        for admitted in guard.admit(chunk):
+                            yield admitted
                 finish = guard.finish
             except StopAsyncIteration:
                 problem = f"The adapter for {provider!r} broke rule 1 of the stream contract: it ended with no Finish."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 from dataclasses import replace
-from typing import get_args
+from typing import Any, get_args
 
 from .assembler import DELTA_BLOCKS, Draft
 from .chunks import (
@@ -36,6 +36,24 @@ class Guard:
         self._count = 0
         self._open: dict[int, Draft] = {}
         self._call_ids: set[str] = set()
+        self._last_type: Any = None
+        self._last_index, self._last_draft = -1, Draft("text")
+
+    def extend(self, chunk: Any) -> bool:
+        """Take a delta that only adds to the same block as the last one, which nearly all do."""
+        if type(chunk) is not self._last_type or chunk.index != self._last_index:
+            return False
+        draft = self._last_draft
+        if self._last_type is not ToolCallDelta:
+            piece = chunk.text
+        elif chunk.id == draft.id and chunk.name == draft.name:
+            piece = chunk.arguments_delta
+        else:
+            return False
+        if type(piece) is not str:
+            return False
+        draft.parts.append(piece)
+        return True
 
     def admit(self, chunk: StreamChunk) -> tuple[StreamChunk, ...]:
         """Usage and the finish are held back in attributes, because they must come last."""
@@ -52,6 +70,7 @@ class Guard:
         if draft.type != DELTA_BLOCKS[chunk.type]:
             raise self._broken(3, chunk, f"block {chunk.index} is a {draft.type} block")
         draft.add(chunk)
+        self._last_type, self._last_index, self._last_draft = type(chunk), chunk.index, draft
         return (chunk,)
 
     def _admit_other(self, chunk: object) -> tuple[StreamChunk, ...]:
@@ -83,7 +102,7 @@ class Guard:
             raise self._broken(3, chunk, "a reply holds only text, reasoning and tool-call blocks")
         # A block that was sent whole still reaches those who follow only the deltas.
         supplied = self.admit(_as_delta(chunk.index, block)) if draft is None or not draft.parts else ()
-        draft = self._open.pop(chunk.index)
+        draft, self._last_type = self._open.pop(chunk.index), None
         if block.type == "tool-call":
             draft.id, draft.name = block.id or draft.id, block.name or draft.name
             block = ToolCallBlock(draft.id, draft.name, block.arguments if block.arguments.strip() else "{}")

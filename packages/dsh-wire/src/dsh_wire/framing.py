@@ -2,86 +2,24 @@
 
 import codecs
 import re
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing
+import secrets
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from typing import Protocol
 
 import httpx
 from dsh_llm import LlmError
-from httpx_sse import EventSource, ServerSentEvent
+from httpx_sse import EventSource
 
 MAX_EVENT_BYTES = 32 << 20
 """The most that one line, event or JSON document may hold."""
 
 _SSE_START = re.compile(rb"(data|event|id|retry|error)?:")
 # llama.cpp reports errors in a field of its own, which an SSE parser must ignore.
-_ERROR_FIELD = re.compile(rb"(?<![^\r\n])error:")
+_ERROR_FIELD = re.compile(r"(?<![^\r\n])error:")
+_PAUSE = secrets.token_hex(4)
 
-
-class Body:
-    """A response's bytes, with a limit on how many may arrive without completing an event."""
-
-    def __init__(self, source: AsyncIterator[bytes]) -> None:
-        self.pending = 0
-        """Bytes since the last event. The reader resets it."""
-        self.ended = False
-        self.cut_short = False
-        """Whether it ended in the middle of a line."""
-        self._source = source
-        self._head = b""
-
-    async def _next(self) -> bytes:
-        data, self._head = self._head, b""
-        while not data and not self.ended:
-            try:
-                data = await anext(self._source)
-            except StopAsyncIteration:
-                self.ended = True
-            self.pending += len(data)
-        if self.pending > MAX_EVENT_BYTES:
-            raise LlmError(f"One event is over the limit of {MAX_EVENT_BYTES >> 20} MiB.", "MALFORMED_RESPONSE")
-        return data
-
-    async def peek(self) -> bytes:
-        """The first bytes, with a BOM and blank lines dropped for good."""
-        head = b""
-        while len(head) < 10 and (data := await self._next()):
-            head = (head + data).lstrip().removeprefix(codecs.BOM_UTF8).lstrip()
-        self._head = head
-        return head
-
-    async def text(self, limit: int = MAX_EVENT_BYTES + 1) -> str:
-        """The rest as one text, cut off once it is past `limit`."""
-        data = bytearray()
-        while len(data) < limit and (more := await self._next()):
-            data += more
-        return data.decode("utf-8-sig", "replace")
-
-    async def drain(self) -> None:
-        while await self._next():
-            pass
-
-    async def _whole_lines(self) -> AsyncGenerator[bytes, None]:
-        partial = bytearray()
-        while data := await self._next():
-            cut = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
-            if cut:
-                yield b"".join((partial, data[:cut]))
-                partial.clear()
-            partial += data[cut:]
-        self.cut_short = bool(partial)
-        yield bytes(partial) + b"\n\n"  # Servers forget the blank line after their last event.
-
-    async def sse(self) -> AsyncGenerator[bytes, None]:
-        async with aclosing(self._whole_lines()) as pieces:
-            async for lines in pieces:
-                yield _ERROR_FIELD.sub(b"event: error\ndata:", lines) if b"error:" in lines else lines
-
-    async def json_lines(self) -> AsyncGenerator[ServerSentEvent, None]:
-        """Newline-delimited JSON, each line as an event."""
-        async with aclosing(self._whole_lines()) as pieces:
-            async for lines in pieces:
-                for line in lines.splitlines():
-                    yield ServerSentEvent(data=line.decode("utf-8", "replace").strip())
+Events = tuple[list[str], str | None]
+"""The data of each event, up to an error event; and that error's."""
 
 
 def looks_like_sse(start: bytes) -> bool:
@@ -89,6 +27,114 @@ def looks_like_sse(start: bytes) -> bool:
     return _SSE_START.match(start) is not None or b"data:".startswith(start)
 
 
-def parse_sse(lines: AsyncIterator[bytes]) -> AsyncGenerator[ServerSentEvent, None]:
-    response = httpx.Response(200, headers={"content-type": "text/event-stream; charset=utf-8"}, content=lines)
-    return EventSource(response).aiter_sse()
+class Framing(Protocol):
+    def cut(self, data: bytes, before: bytes) -> int:
+        """Where the last whole event in `data` ends, or 0. `before` is the byte that precedes it."""
+
+    def events(self, text: str) -> Events:
+        """Parse text that ends where an event does."""
+
+
+class JsonLines:
+    def cut(self, data: bytes, before: bytes) -> int:
+        return data.rfind(b"\n") + 1
+
+    def events(self, text: str) -> Events:
+        return list(filter(None, map(str.strip, text.split("\n")))), None
+
+
+class _Feed(httpx.Response):
+    """A response whose text is whatever it was last handed."""
+
+    def __init__(self) -> None:
+        super().__init__(200, headers={"content-type": "text/event-stream"})
+        self.queue: list[str] = []
+
+    def iter_text(self, chunk_size: int | None = None) -> Iterator[str]:
+        while self.queue:
+            yield self.queue.pop()
+
+
+class ServerSentEvents:
+    """httpx-sse's blocking parser, run on one read at a time, which costs less for each event than its async one."""
+
+    def __init__(self) -> None:
+        self._feed = _Feed()
+        self._parsed = EventSource(self._feed).iter_sse()
+
+    def cut(self, data: bytes, before: bytes) -> int:
+        if data.endswith(b"\n\n"):
+            return len(data)
+        joined = before + data
+        last = max(joined.rfind(b"\n\n"), joined.rfind(b"\n\r"), joined.rfind(b"\r\r"))
+        return 0 if last < 0 else last + 2 - len(before)
+
+    def events(self, text: str) -> Events:
+        if "error:" in text:
+            text = _ERROR_FIELD.sub("event: error\ndata:", text)
+        # A last event of our own stops the parser before it asks for text that has not arrived.
+        self._feed.queue.append(f"{text}event:{_PAUSE}\n\n")
+        found: list[str] = []
+        for event in self._parsed:
+            kind = event.event
+            if kind == _PAUSE:
+                break
+            if kind == "error":
+                return found, event.data
+            if data := event.data:
+                found.append(data)
+        return found, None
+
+
+class Body:
+    """A response's bytes, with a limit on how many may arrive without completing an event."""
+
+    def __init__(self, source: AsyncIterator[bytes]) -> None:
+        self.ended = False
+        self.cut_short = False
+        """Whether it ended in the middle of a line."""
+        self._source = source
+        self._partial = bytearray()
+
+    async def _more(self) -> None:
+        try:
+            self._partial += await self._source.__anext__()
+        except StopAsyncIteration:
+            self.ended = True
+        self._check_size()
+
+    def _check_size(self) -> None:
+        if len(self._partial) > MAX_EVENT_BYTES:
+            raise LlmError(f"One event is over the limit of {MAX_EVENT_BYTES >> 20} MiB.", "MALFORMED_RESPONSE")
+
+    async def peek(self) -> bytes:
+        """The first bytes, with a BOM and blank lines dropped for good."""
+        while len(self._partial) < 10 and not self.ended:
+            await self._more()
+            self._partial = self._partial.lstrip().removeprefix(codecs.BOM_UTF8).lstrip()
+        return bytes(self._partial[:10])
+
+    async def text(self, limit: int = MAX_EVENT_BYTES + 1) -> str:
+        """The rest as one text, cut off once it is past `limit`."""
+        while len(self._partial) < limit and not self.ended:
+            await self._more()
+        return self._partial.decode("utf-8-sig", "replace")
+
+    async def events(self, framing: Framing) -> AsyncGenerator[Events, None]:
+        """The events of each read."""
+        partial, data = self._partial, bytes(self._partial)
+        partial.clear()
+        while True:
+            if cut := framing.cut(data, bytes(partial[-1:]) if partial else b""):
+                whole = partial + data[:cut] if partial else data[:cut]
+                partial[:] = data[cut:]
+                yield framing.events(whole.decode("utf-8", "replace"))
+            else:
+                partial += data
+                self._check_size()
+            try:
+                data = await self._source.__anext__()
+            except StopAsyncIteration:
+                break
+        self.ended, self.cut_short = True, bytes(partial[-1:]) not in (b"", b"\n", b"\r")
+        yield framing.events(partial.decode("utf-8", "replace") + "\n\n")  # Servers forget the last blank line.

@@ -1,25 +1,45 @@
 """Read an HTTP response, from any client, into chunks."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, aclosing, nullcontext, suppress
+from typing import NamedTuple
 
 import anyio
 from dsh_llm import Finish, LlmError, StreamChunk
-from httpx_sse import ServerSentEvent
 
 from .decoder import Decoder, malformed
 from .endpoint import BrokenConnectionError, Endpoint
 from .errors import classify
-from .framing import Body, looks_like_sse, parse_sse
+from .framing import Body, Events, JsonLines, ServerSentEvents, looks_like_sse
 
 _MAX_ERROR_BYTES = 64 << 10
 _DRAIN_SECONDS = 0.25
-_DOCUMENT = "\ndocument"  # An event name that no server can send.
 
 
-async def raise_for_status(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: Body) -> None:
+class RawResponse(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    data: AsyncIterator[bytes]
+
+
+def read_stream(
+    endpoint: Endpoint,
+    status: int,
+    headers: Mapping[str, str],
+    source: AsyncIterator[bytes],
+    decoder: Decoder,
+    *,
+    json_lines: bool = False,
+) -> AsyncGenerator[StreamChunk, None]:
+    """Decode a response that is already open. Errors that `source` raises pass through."""
+    return decode(endpoint, nullcontext(RawResponse(status, headers, source)), decoder, json_lines=json_lines)
+
+
+async def checked_body(endpoint: Endpoint, response: RawResponse) -> Body:
+    """The body of a successful response; any other is raised."""
+    status, headers, body = response.status, response.headers, Body(response.data)
     if status < 300:
-        return
+        return body
     text = ""
     if status < 400:
         # Following it could hand the key to another host.
@@ -30,57 +50,53 @@ async def raise_for_status(endpoint: Endpoint, status: int, headers: Mapping[str
     raise LlmError.of(endpoint.word(classify(text, status, headers)))
 
 
-async def read_stream(
-    endpoint: Endpoint,
-    status: int,
-    headers: Mapping[str, str],
-    source: AsyncIterator[bytes],
-    decoder: Decoder,
-    *,
-    json_lines: bool = False,
+async def decode(
+    endpoint: Endpoint, opening: AbstractAsyncContextManager[RawResponse], decoder: Decoder, *, json_lines: bool
 ) -> AsyncGenerator[StreamChunk, None]:
-    """Decode a response. `source` must raise its read errors as `endpoint.broke` or `.timed_out`."""
-    body = Body(source)
-    await raise_for_status(endpoint, status, headers, body)
-    try:
-        async with aclosing(body.sse()) as lines, aclosing(await _events(body, lines, json_lines)) as events:
-            async for event in events:
-                body.pending = 0
-                if event.event == "error":
-                    raise LlmError.of(classify(event.data))
-                if data := event.data:
-                    chunks = decoder.document(data) if event.event == _DOCUMENT else decoder.feed(data)
-                    for chunk in chunks if decoder.mender is None else decoder.mender.mend(chunks):
-                        yield chunk
+    async with opening as response:
+        body = await checked_body(endpoint, response)
+        try:
+            reads, feed = await _reader(body, decoder, json_lines=json_lines)
+            async with aclosing(reads):
+                async for events, error_event in reads:
+                    for data in events:
+                        chunks = feed(data)
+                        for chunk in chunks if decoder.mender is None else decoder.mender.mend(chunks):
+                            yield chunk
+                        if decoder.done:
+                            break
                     if decoder.done:
                         break
-    except BrokenConnectionError:
-        if not decoder.complete:
-            raise
-    except LlmError as error:
-        # Half an event at the very end is a cut stream, not a malformed one.
-        if not (body.cut_short and error.code == "MALFORMED_RESPONSE"):
-            raise LlmError.of(endpoint.word(error.failure)) from None
-    if not (decoder.complete or decoder.done):
-        raise LlmError(f"{endpoint.provider} closed the stream before the answer was complete.", "STREAM_CLOSED")
-    if not body.ended:  # Reading to the end lets the connection be used again.
-        with anyio.move_on_after(_DRAIN_SECONDS), suppress(LlmError):
-            await body.drain()
+                    if error_event is not None:
+                        raise LlmError.of(classify(error_event))
+        except BrokenConnectionError:
+            if not decoder.complete:
+                raise
+        except LlmError as error:
+            # Half an event at the very end is a cut stream, not a malformed one.
+            if not (body.cut_short and error.code == "MALFORMED_RESPONSE"):
+                raise LlmError.of(endpoint.word(error.failure)) from None
+        if not (decoder.complete or decoder.done):
+            raise LlmError(f"{endpoint.provider} closed the stream before the answer was complete.", "STREAM_CLOSED")
+        if not body.ended:  # Reading to the end lets the connection be used again.
+            with anyio.move_on_after(_DRAIN_SECONDS), suppress(LlmError):
+                await body.text(_MAX_ERROR_BYTES)
     for chunk in (*(decoder.mender.flush() if decoder.mender else ()), *decoder.finish()):
         failure = chunk.reason.failure if isinstance(chunk, Finish) else None
         yield chunk if failure is None else Finish.failed(endpoint.word(failure))
 
 
-async def _events(body: Body, lines: AsyncIterator[bytes], json_lines: bool) -> AsyncGenerator[ServerSentEvent, None]:
+async def _reader(
+    body: Body, decoder: Decoder, *, json_lines: bool
+) -> tuple[AsyncGenerator[Events, None], Callable[[str], Iterable[StreamChunk]]]:
     start = await body.peek()
-    if not start or looks_like_sse(start):
-        return parse_sse(lines)
+    if looks_like_sse(start):
+        return body.events(ServerSentEvents()), decoder.feed
     if not start.startswith((b"{", b"[")):
         raise malformed("it is neither an event stream nor JSON. Check that the base URL is the API's")
-    return body.json_lines() if json_lines else _document(body)
+    return (body.events(JsonLines()), decoder.feed) if json_lines else (_document(body), decoder.document)
 
 
-async def _document(body: Body) -> AsyncGenerator[ServerSentEvent, None]:
+async def _document(body: Body) -> AsyncGenerator[Events, None]:
     text = await body.text()
-    # Gemini wraps an error in a list.
-    yield ServerSentEvent("error" if text.startswith("[") else _DOCUMENT, text)
+    yield ([], text) if text.startswith("[") else ([text], None)  # Gemini wraps an error in a list.

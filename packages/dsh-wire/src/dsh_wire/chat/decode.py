@@ -64,16 +64,7 @@ class ChatDecoder(Decoder):
         if error := choice.get("error"):
             raise LlmError.of(classify(error))
         if delta := choice.get("delta"):
-            # Nearly every event holds one field, and adds to a block that is open.
-            if len(delta) > 1 or self.complete:
-                self._read(delta, chunks)
-            elif type(text := delta.get("content")) is str and text and self._text is not None:
-                chunks.append(TextDelta(self._text, text))
-            elif (fragments := delta.get("tool_calls")) and len(fragments) == 1:
-                if chunk := self._calls.add(fragments[0]):
-                    chunks.append(chunk)
-            else:
-                self._read(delta, chunks)
+            self._read(delta, chunks)
         if usage := event.get("usage") or choice.get("usage"):
             self._usage = usage
         if reason := choice.get("finish_reason"):
@@ -103,9 +94,11 @@ class ChatDecoder(Decoder):
             else:
                 chunks += self._parts(content, thinking=False)
         if fragments := delta.get("tool_calls"):
-            if self._reason not in _CUT and self._reason not in _FAILED:
+            if self.complete and self._reason not in _CUT and self._reason not in _FAILED:
                 self.complete = False  # Some finish after each call, and this one may yet be cut.
-            chunks += filter(None, map(self._calls.add, fragments))
+            for fragment in fragments:
+                if chunk := self._calls.add(fragment):
+                    chunks.append(chunk)
         if refusal := delta.get("refusal"):
             self._refusal.append(refusal)
 
