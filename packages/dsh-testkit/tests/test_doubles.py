@@ -114,16 +114,17 @@ def test_a_chat_reply_has_an_event_for_each_part():
 
 
 def test_the_home_fixture_hides_the_developers_settings(tmp_path):
-    hidden = ["ACME_API_KEY", "ACME_BASE_URL", "https_proxy", "OLLAMA_HOST", "DSH_DEBUG"]
+    hidden = ["ACME_API_KEY", "ACME_BASE_URL", "https_proxy", "DSH_DEBUG"]
     (tmp_path / "test_inner.py").write_text(
         "import os\n"
         "def test_with(dsh_home):\n"
         f"    assert not os.environ.keys() & {hidden} and os.environ['DSH_HOME'] == str(dsh_home)\n"
+        "    assert os.environ['OLLAMA_HOST'].startswith('http://127.0.0.1:')\n"
         "def test_without():\n"
         f"    assert os.environ.keys() >= set({hidden})\n"
     )
 
-    env = {**os.environ, **dict.fromkeys(hidden, "x")}
+    env = {**os.environ, **dict.fromkeys(hidden, "x"), "OLLAMA_HOST": "x"}
     done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, env=env, capture_output=True, text=True)
 
     assert "2 passed" in done.stdout, done.stdout

@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,17 +10,22 @@ import pytest
 
 from .loopback import LoopbackProvider
 
-_SETTINGS = re.compile(r"DSH_.*|.*_(API_KEY|BASE_URL|PROXY)|OLLAMA_HOST", re.IGNORECASE)
+_SETTINGS = re.compile(r"DSH_.*|OTEL_.*|.*_(API_KEY|API_TOKEN|BASE_URL|PROXY)|AZURE_OPENAI_ENDPOINT", re.IGNORECASE)
+_LOCAL_SERVERS = ("OLLAMA_HOST", "VLLM_BASE_URL", "LLAMACPP_BASE_URL", "LMSTUDIO_BASE_URL")
 
 
 @pytest.fixture
-def dsh_home(monkeypatch: pytest.MonkeyPatch, tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """An empty home, with the developer's keys, endpoints and proxies taken out of the environment."""
+def dsh_home(monkeypatch: pytest.MonkeyPatch, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
+    """An empty home, with the developer's keys, endpoints, proxies and local model servers out of reach."""
     for name in filter(_SETTINGS.fullmatch, list(os.environ)):
         monkeypatch.delenv(name)
     home = tmp_path_factory.mktemp("dsh-home")
     monkeypatch.setenv("DSH_HOME", str(home))
-    return home
+    with socket.socket() as closed:  # Bound, so nobody else has the port, but it never listens.
+        closed.bind(("127.0.0.1", 0))
+        for name in _LOCAL_SERVERS:
+            monkeypatch.setenv(name, f"http://127.0.0.1:{closed.getsockname()[1]}")
+        yield home
 
 
 @pytest.fixture
