@@ -1,4 +1,4 @@
-"""Every check. Plain `nox` runs the quick ones on this Python; `nox --list` shows the rest."""
+"""Every check. Plain `nox` runs the quick ones on this Python; `nox --tags slow` runs the rest."""
 
 import shutil
 import sys
@@ -42,7 +42,7 @@ def test_alone(session: nox.Session, package: str) -> None:
     session.run("pytest", "-q", str(folder), *session.posargs)
 
 
-@nox.session
+@nox.session(tags=["quick"])
 def lint(session: nox.Session) -> None:
     """Run ruff on all code."""
     session.install(*group("lint"))
@@ -50,42 +50,42 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check", ".")
 
 
-@nox.session
+@nox.session(tags=["quick"])
 def types(session: nox.Session) -> None:
     """Run strict mypy on the source."""
     install_all(session, *group("types"))
     session.run("mypy", *(f"packages/{package}/src" for package in PACKAGES))
 
 
-@nox.session
+@nox.session(tags=["quick"])
 def layers(session: nox.Session) -> None:
     """Check that imports point one way, and use public names only."""
     install_all(session, *group("layers"))
     session.run("lint-imports", "--no-cache")
 
 
-@nox.session
+@nox.session(tags=["quick"])
 @nox.parametrize("package", PACKAGES, ids=PACKAGES)
 def unit(session: nox.Session, package: str) -> None:
     """Test one package, installed alone, on this Python."""
     test_alone(session, package)
 
 
-@nox.session
+@nox.session(tags=["quick"])
 def e2e(session: nox.Session) -> None:
     """Test what crosses packages: the command, and the examples in the docs."""
     install_all(session, *group("types"))
     session.run("pytest", "-q", "tests/e2e", *session.posargs)
 
 
-@nox.session(python=PYTHONS, default=False)
+@nox.session(python=PYTHONS, default=False, tags=["slow"])
 @nox.parametrize("package", PACKAGES, ids=PACKAGES)
 def matrix(session: nox.Session, package: str) -> None:
     """Test each package, installed alone, on each Python."""
     test_alone(session, package)
 
 
-@nox.session(default=False)
+@nox.session(default=False, tags=["slow"])
 def build(session: nox.Session) -> None:
     """Build each package into dist/, then install and use the wheels, and a git URL, outside the checkout."""
     session.install("hatch", "uv", "--editable=packages/dsh-testkit")
@@ -96,7 +96,7 @@ def build(session: nox.Session) -> None:
     session.run("pytest", "-q", "tests/installs", *session.posargs)
 
 
-@nox.session(default=False)
+@nox.session(default=False, tags=["slow"])
 def real(session: nox.Session) -> None:
     """Test against real model servers. It installs them with micromamba, and downloads a 724 MB model."""
     install_all(session, *group("real"))
@@ -113,7 +113,7 @@ def bench(session: nox.Session) -> None:
     session.run("python", "tests/benchmarks/run.py", "--peers", str(peers), *session.posargs)
 
 
-@nox.session(venv_backend="micromamba", default=False)
+@nox.session(venv_backend="micromamba", default=False, tags=["slow"])
 def workflows(session: nox.Session) -> None:
     """Check the GitHub workflows with actionlint."""
     session.conda_install("actionlint", channel="conda-forge")
