@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
 from ..config import InvalidConfigError
@@ -63,9 +64,10 @@ class Diagnosis:
             if entry.plugin and (key := entry.plugin.provides)
         }
         needs = {e: {key: stuck.get((key, e.realms.get(key))) for key in e.fiber.missing} for e in waiting if e.fiber}
+        absence = cache(lambda key: self._absence(key, waiting))
         for entry, providers in needs.items():
             absent = [key for key, provider in providers.items() if provider is None]
-            reasons = [self._absence(key, waiting) for key in absent] or [
+            reasons = [absence(key) for key in absent] or [
                 f"It waits for the service {key!r}, whose row {provider.row.id!r} is not running."
                 for key, provider in providers.items()
                 if provider

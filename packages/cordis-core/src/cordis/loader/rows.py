@@ -125,6 +125,8 @@ class _Composer:
                 f"Row {row.id!r} runs {row.name!r}, and a patch cannot change that. "
                 "Set `disabled: true` on it and `insert` a row of your own."
             )
+        if row.name == GROUP and "config" in patch:
+            self.rows = {id: other for id, other in self.rows.items() if row not in other.lineage[:-1]}
         return self._set(row, patch, origin)
 
     def _unknown(self, patch: Mapping[str, Any], origin: Origin) -> None:
@@ -173,7 +175,6 @@ class _Composer:
             if key != "config" or row.is_plugin:
                 setattr(row, key, fields[key])
             elif row.name == GROUP and isinstance(fields[key], list):
-                self.rows = {id: other for id, other in self.rows.items() if row not in other.lineage[:-1]}
                 self._insert(fields[key], row, at)
             else:
                 raise at.error("A group's `config` is a list of rows, and a `discover` row has none.")
