@@ -34,9 +34,10 @@ from .messages import (
     well_formed,
 )
 from .options import ForceTool, GenerateOptions, Settings, Signal, ToolChoice, ToolSchema
+from .packages import SHIPPED_ROUTES
 from .paths import home
-from .reply import Reply, describe_invalid
-from .retry import RetryPolicy
+from .reply import Reply, describe_invalid, parse_output
+from .retry import TRANSIENT, RetryPolicy
 from .service import ADAPTERS_UPDATED, REQUEST, STREAM, Llm
 from .stream import Stream
 
@@ -44,7 +45,9 @@ __all__ = [
     "ADAPTERS_UPDATED",
     "DOCTOR",
     "REQUEST",
+    "SHIPPED_ROUTES",
     "STREAM",
+    "TRANSIENT",
     "ApiKey",
     "Assembler",
     "Block",
@@ -93,5 +96,6 @@ __all__ = [
     "home",
     "new_call_id",
     "open_llm",
+    "parse_output",
     "well_formed",
 ]

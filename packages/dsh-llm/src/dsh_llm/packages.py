@@ -1,11 +1,16 @@
-"""Which distribution to install for what. Only errors use this: nothing here is ever imported."""
+"""Which of dsh's own packages has what. Nothing here is ever imported."""
+
+from collections.abc import Mapping
 
 _ADAPTERS = {
     "llm-anthropic": ["anthropic"],
     "llm-deepseek": ["deepseek"],
     "llm-echo": ["echo"],
     "llm-ollama": ["ollama"],
-    "llm-openai-compat": ["openai", "azure", "openrouter", "groq", "mistral", "gemini", "xai", "qwen", "kimi", "glm"],
+    "llm-openai-compat": [
+        *("openai", "azure", "openrouter", "groq", "mistral", "gemini", "xai", "qwen", "kimi", "glm"),
+        *("vllm", "llamacpp", "lmstudio"),
+    ],
 }
 _OTHERS = {
     "dsh-agent": [
@@ -21,7 +26,8 @@ _OTHERS = {
     "dsh-workspace": ["fs", "tool-fs", "tool-fs-search"],
 }
 
-BY_ROUTE = {route: f"dsh-{row}" for row, routes in _ADAPTERS.items() for route in routes}
+SHIPPED_ROUTES: Mapping[str, str] = {route: row for row, routes in _ADAPTERS.items() for route in routes}
+"""The row of each route that comes with dsh, whether or not its package is installed."""
 BY_ROW_OR_SERVICE = {row: f"dsh-{row}" for row in _ADAPTERS} | {
     name: package for package, names in _OTHERS.items() for name in names
 }

@@ -36,6 +36,7 @@ class Reply(Generic[Output_co]):
 
 
 def parse_output(model: type[Model], text: str, finish: FinishKind) -> Model:
+    """An answer as the model that was asked for, or `INVALID_OUTPUT`."""
     text = text.strip()
     if fenced := re.fullmatch(r"```(?:json)?(.*)```", text, re.DOTALL):
         text = fenced[1]

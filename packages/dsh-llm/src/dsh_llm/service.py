@@ -59,7 +59,7 @@ class Llm(Service):
 
     def register_adapter(self, providers: Sequence[str], adapter: LlmAdapter) -> Effect:
         """Serve all of these routes, or none, until the calling plugin unloads."""
-        self._routes.check(providers, adapter)
+        self._routes.check(providers, adapter, self.caller)
         names = list(providers)
 
         def remove() -> Awaitable[None]:
@@ -68,7 +68,7 @@ class Llm(Service):
             return self._routes.release(adapter)
 
         effect = self.caller.defer(remove)
-        self._routes.add(names, adapter, self.caller.fiber.name)
+        self._routes.add(names, adapter, self.caller, effect)
         self.ctx.emit(ADAPTERS_UPDATED)
         return effect
 

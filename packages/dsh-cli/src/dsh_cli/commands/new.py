@@ -13,15 +13,6 @@ from ..running import CommandError
 
 MAX_NAME = 32
 
-# Taken even where their packages are not installed: they will be on some user's machine.
-SHIPPED = frozenset(
-    {
-        *("anthropic", "deepseek", "echo", "ollama", "openai-compat"),
-        *("azure", "gemini", "glm", "groq", "kimi", "mistral", "openai", "openrouter", "qwen", "xai"),
-        *("llamacpp", "lmstudio", "vllm"),
-    }
-)
-
 _TEMPLATES = Path(__file__).parents[1] / "templates" / "adapter"
 _FILES = {
     "pyproject.toml": "pyproject.toml.in",
@@ -58,6 +49,8 @@ def adapter(name: str) -> None:
 
 
 def _check(name: str) -> None:
+    from dsh_llm import SHIPPED_ROUTES
+
     if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name) or len(name) > MAX_NAME:
         raise CommandError(
             f"{name!r} cannot name an adapter. Use up to {MAX_NAME} lower-case letters, digits and single hyphens, "
@@ -66,7 +59,8 @@ def _check(name: str) -> None:
         )
     if name.partition("-")[0] in ("llm", "dsh"):
         raise CommandError(f"Leave dsh and llm out of {name!r}: the name acme already gives dsh-llm-acme.", 2)
-    if name in SHIPPED:
+    # Taken even where their packages are not installed: they will be on some user's machine.
+    if name in SHIPPED_ROUTES or f"llm-{name}" in SHIPPED_ROUTES.values():
         raise CommandError(f"{name!r} belongs to an adapter that comes with dsh. Try {f'my-{name}'!r}.", 2)
 
 
