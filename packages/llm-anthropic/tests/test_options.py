@@ -159,5 +159,5 @@ async def test_a_schema_that_cannot_be_enforced_is_given_in_words(send, model, s
     body = (await send(model=model, system="Be brief.", output_schema=shape.model_json_schema())).json
 
     assert "output_config" not in body
-    assert body["system"][0]["text"] == "Be brief."
-    assert json.dumps(shape.model_json_schema()) in body["system"][1]["text"]
+    assert body["system"][0]["text"].startswith("Be brief.\n\n")
+    assert body["system"][0]["text"].endswith(json.dumps(shape.model_json_schema()))

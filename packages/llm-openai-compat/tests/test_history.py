@@ -112,7 +112,7 @@ async def test_invalid_arguments_are_wrapped_only_for_servers_that_parse_them(bo
     wrapped = (await body("chat/any", history))["messages"][1]["tool_calls"][0]["function"]
     raw = (await body("openai/any", history, {"api": "chat"}))["messages"][1]["tool_calls"][0]["function"]
 
-    assert (wrapped["name"], json.loads(wrapped["arguments"])) == ("a.b", {"invalid_arguments": '{"a": '})
+    assert (wrapped["name"], json.loads(wrapped["arguments"])) == ("a.b", {"invalid_json": '{"a": '})
     assert raw == {"name": "a_b", "arguments": '{"a": '}
 
 

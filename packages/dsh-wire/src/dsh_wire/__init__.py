@@ -1,10 +1,11 @@
 """What HTTP adapters share. `dsh_wire.client` and `dsh_wire.response` load the HTTP stack; this does not."""
 
 from .adapter import HttpAdapter, HttpConfig
+from .calls import distinct_call_ids, fit_arguments, fit_call_id, fit_tool_name
 from .decoder import Decoder, malformed
 from .endpoint import BaseUrl, Endpoint, base_url
 from .errors import classify
-from .ids import fit_call_id
+from .schema import schema_in_words
 
 __all__ = [
     "BaseUrl",
@@ -14,6 +15,10 @@ __all__ = [
     "HttpConfig",
     "base_url",
     "classify",
+    "distinct_call_ids",
+    "fit_arguments",
     "fit_call_id",
+    "fit_tool_name",
     "malformed",
+    "schema_in_words",
 ]

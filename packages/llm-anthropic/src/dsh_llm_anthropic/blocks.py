@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dsh_llm import ImageBlock, Message, TextBlock, ToolCallBlock, ToolResultBlock
-from dsh_wire import fit_call_id
-from pydantic_core import from_json, to_json
+from dsh_wire import fit_arguments, fit_call_id, fit_tool_name
+from pydantic_core import to_json
 
 from .replay import Json, thinking_blocks
 
@@ -15,7 +15,6 @@ MAX_IMAGE_BYTES = (10 << 20) * 3 // 4
 """The API's limit is 10 MiB of base64."""
 
 _ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
-_NOT_IN_A_NAME = re.compile(r"[^a-zA-Z0-9_-]")
 _IMAGE_STARTS = {
     "image/png": re.compile(rb"\x89PNG"),
     "image/jpeg": re.compile(rb"\xff\xd8\xff"),
@@ -88,18 +87,8 @@ def _assistant(message: Message, thinking: dict[int, Json]) -> list[Piece]:
 
 
 def _call(call: ToolCallBlock) -> Call:
-    name = _NOT_IN_A_NAME.sub("_", call.name)[:64] or "unnamed"
-    return Call(wire_id(call.id), b'"name":"%b","input":%b' % (name.encode(), _input(call.arguments)))
-
-
-def _input(arguments: str) -> bytes:
-    """The model's own text if that is a JSON object; else an object that shows the model what it wrote."""
-    raw = arguments.encode().strip() or b"{}"
-    try:
-        is_object = isinstance(from_json(raw, allow_inf_nan=False), dict)
-    except ValueError:
-        is_object = False
-    return raw if is_object else to_json({"invalid_json": arguments})
+    fields = f'"name":"{fit_tool_name(call.name)}","input":{fit_arguments(call.arguments)}'
+    return Call(wire_id(call.id), fields.encode())
 
 
 def _result(result: ToolResultBlock) -> list[Piece]:

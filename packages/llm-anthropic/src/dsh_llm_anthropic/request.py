@@ -1,9 +1,9 @@
 """Write a Messages request, or refuse an option that the model would answer with a 400."""
 
-import json
 from collections.abc import Callable
 
 from dsh_llm import ForceTool, GenerateOptions, LlmError, Message, ToolSchema, well_formed
+from dsh_wire import schema_in_words
 from pydantic_core import to_json
 
 from . import blocks
@@ -75,14 +75,15 @@ class Request:
 
     def _output(self) -> tuple[list[Json], Json]:
         """`system` and `output_config`. A schema goes in the one or the other."""
-        texts, schema = [self._options.system or ""], self._options.output_schema
+        options, schema = self._options, self._options.output_schema
         output: Json = {"effort": self._effort} if self._effort and self._thinks and not self._budget else {}
         if schema is not None:
             if self._traits.output_format and (strict := strict_schema(schema)):
                 output["format"] = {"type": "json_schema", "schema": strict}
             else:
-                texts.append(f"Answer with nothing but JSON that satisfies this JSON Schema:\n{json.dumps({**schema})}")
-        return [{"type": "text", "text": well_formed(text)} for text in texts if text.strip()], output
+                options = schema_in_words(options)
+        system = well_formed(options.system or "")
+        return [{"type": "text", "text": system}] if system.strip() else [], output
 
     def _history(self) -> History:
         history = History()

@@ -1,13 +1,12 @@
 """DeepSeek's models, and the rules of its API that otherwise give a 400 or are silently ignored."""
 
-import json
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Literal, Self, get_args
 
 from dsh_llm import ApiKey, Credentials, GenerateOptions, LlmError, ModelInfo, Option, ProviderInfo, StreamChunk
-from dsh_wire import Endpoint, HttpAdapter, HttpConfig, base_url
+from dsh_wire import Endpoint, HttpAdapter, HttpConfig, base_url, distinct_call_ids, schema_in_words
 from pydantic import PositiveInt, model_validator
 
 if TYPE_CHECKING:
@@ -93,11 +92,9 @@ class DeepSeekAdapter(HttpAdapter):
             "max_tokens": options.max_tokens or self._config.max_tokens,
         }
         if options.output_schema is not None:
-            # The API promises JSON but takes no schema, so the model is given it in words.
             extra["response_format"] = {"type": "json_object"}
-            rule = f"Answer with JSON that satisfies this JSON Schema:\n{json.dumps(dict(options.output_schema))}"
-            options = replace(options, system="\n\n".join(filter(None, [options.system, rule])))
-        return _dialect().encode(options, extra)
+            options = schema_in_words(options)
+        return _dialect().encode(replace(options, messages=distinct_call_ids(options.messages)), extra)
 
 
 def _check(options: GenerateOptions, *, thinking: bool) -> None:

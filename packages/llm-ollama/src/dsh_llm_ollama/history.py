@@ -1,13 +1,12 @@
 """Encode history, whichever provider it came from, as Ollama's messages."""
 
 import base64
-import json
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from dsh_llm import Block, ImageBlock, Message
+from dsh_wire import fit_arguments
 from pydantic_core import to_json
 
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/jpg", "image/webp")
@@ -90,23 +89,7 @@ def _assistant(message: Message) -> _Encoded:
     names = {call.id: to_json(call.name) for call in calls}
     listed = b",".join(
         b'{"id":%b,"function":{"index":%d,"name":%b,"arguments":%b}}'
-        % (to_json(call.id), index, to_json(call.name), _arguments(call.arguments))
+        % (to_json(call.id), index, to_json(call.name), fit_arguments(call.arguments).encode())
         for index, call in enumerate(calls)
     )
     return _Encoded(b'%b,"tool_calls":[%b]}' % (to_json(wire)[:-1], listed), names)
-
-
-def _arguments(text: str) -> bytes:
-    """The model's own text if Ollama can read it as an object; else an object that quotes it."""
-    raw = text.strip() or "{}"
-    try:
-        value = json.loads(raw, parse_float=_finite, parse_int=_finite, parse_constant=_finite)
-    except (ValueError, RecursionError):
-        value = None
-    return raw.encode() if isinstance(value, dict) else to_json({"invalid_json": text})
-
-
-def _finite(number: str) -> None:
-    """Ollama refuses a request with a number that no float can hold."""
-    if not math.isfinite(float(number)):
-        raise ValueError(number)

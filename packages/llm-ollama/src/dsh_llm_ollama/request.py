@@ -1,10 +1,10 @@
 """Write an /api/chat request, or refuse what Ollama would silently ignore."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 from dsh_llm import GenerateOptions, LlmError, ToolSchema, well_formed
+from dsh_wire import schema_in_words
 from pydantic_core import to_json
 
 from .config import Config
@@ -36,8 +36,7 @@ def encode(options: GenerateOptions, config: Config, model: Model) -> bytes:
         "tools": [_tool(tool) for tool in tools] or None,
     }
     # `format` only restricts sampling; the model never sees it.
-    rule = None if schema is None else f"Answer with JSON of this JSON Schema:\n{json.dumps(schema)}"
-    system = well_formed("\n\n".join(filter(None, [options.system, rule])))
+    system = well_formed((options if schema is None else schema_in_words(options)).system or "")
     first = [to_json({"role": "system", "content": system})] if system else []
     return b'%b,"messages":[%b]}' % (to_json(_set(body))[:-1], b",".join(first + encode_history(options.messages)))
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from dsh_llm import ForceTool, GenerateOptions, LlmError
-from dsh_wire import Decoder
-from dsh_wire.chat import ChatDecoder, ChatDialect, schema_in_words
+from dsh_wire import Decoder, schema_in_words
+from dsh_wire.chat import ChatDecoder, ChatDialect
 
 from .compat import Compat, Fields, merge
 from .history import History

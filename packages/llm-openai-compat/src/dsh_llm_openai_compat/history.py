@@ -4,14 +4,12 @@ A message's form depends only on it and those before it, so a request's prefix s
 """
 
 import re
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from dsh_llm import Block, Message, TextBlock
-from dsh_wire import fit_call_id
+from dsh_wire import distinct_call_ids, fit_arguments, fit_call_id, fit_tool_name
 from dsh_wire.chat import NO_ANSWER
-from pydantic_core import from_json, to_json
 
 _ANY = re.compile(r".+", re.DOTALL)
 _PORTABLE = re.compile(r"[A-Za-z0-9_-]{1,40}")
@@ -26,18 +24,12 @@ class History:
     plain_names: bool
     object_arguments: bool
 
-    def fit(self, messages: Iterable[Message]) -> list[Message]:
+    def fit(self, messages: Sequence[Message]) -> list[Message]:
         fitted: list[Message] = []
-        uses: Counter[str] = Counter()
-        latest: dict[str, str] = {}
+        sent: dict[str, str] = {}
         find_ids = self._ids
-        for message in messages:
-            ids = []
-            for old, new in message.derived(find_ids):
-                if message.role == "assistant":
-                    uses[new] += 1  # Some models number their calls afresh in each reply.
-                    latest[old] = new if uses[new] == 1 else self._fit_id(f"{new} {uses[new]}", _PORTABLE)
-                ids.append(latest.get(old, new))
+        for message in distinct_call_ids(messages):
+            ids = [sent.setdefault(old, new) for old, new in message.derived(find_ids)]  # A result follows its call.
             fitted.append(message.derived(_Mend(tuple(ids), self.plain_names, self.object_arguments)) or message)
         return fitted
 
@@ -64,8 +56,8 @@ class _Mend:
         content: list[Block] = []
         for block in message.content:
             if block.type == "tool-call":
-                name = re.sub(r"[^A-Za-z0-9_-]", "_", block.name)[:64] if self.plain_names else block.name
-                arguments = _an_object(block.arguments) if self.object_arguments else block.arguments
+                name = fit_tool_name(block.name) if self.plain_names else block.name
+                arguments = fit_arguments(block.arguments) if self.object_arguments else block.arguments
                 block = replace(block, id=next(ids), name=name or "unnamed", arguments=arguments)
             elif block.type == "tool-result":
                 block = replace(block, tool_call_id=next(ids))
@@ -76,13 +68,3 @@ class _Mend:
             thoughts = [block for block in content if block.type == "reasoning"]
             return replace(message, content=(*thoughts, filler), replay_state=None)
         return None if tuple(content) == message.content else replace(message, content=tuple(content))
-
-
-def _an_object(arguments: str) -> str:
-    """Servers parse old arguments to fill their templates, so one bad call would fail every later request."""
-    try:
-        if isinstance(from_json(arguments, allow_inf_nan=False), dict):
-            return arguments
-    except ValueError:
-        pass
-    return to_json({"invalid_arguments": arguments} if arguments.strip() else {}).decode()

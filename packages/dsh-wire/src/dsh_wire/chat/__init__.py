@@ -2,7 +2,7 @@
 
 from .decode import ChatDecoder, read_usage, refused
 from .replay import read_state
-from .request import NO_ANSWER, ChatDialect, data_url, join_body, schema_in_words
+from .request import NO_ANSWER, ChatDialect, data_url, join_body
 
 __all__ = [
     "NO_ANSWER",
@@ -13,5 +13,4 @@ __all__ = [
     "read_state",
     "read_usage",
     "refused",
-    "schema_in_words",
 ]

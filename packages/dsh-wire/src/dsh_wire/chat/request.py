@@ -1,9 +1,8 @@
 """Write a Chat Completions request."""
 
 import base64
-import json
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from dsh_llm import Block, ForceTool, GenerateOptions, ImageBlock, Message, ToolCallBlock, ToolSchema, well_formed
@@ -131,12 +130,6 @@ def join_body(fields: Mapping[str, object], name: str, history: Iterable[bytes])
     """A JSON object of the fields that are not None, which ends in a list of items that are already encoded."""
     head = to_json({key: value for key, value in fields.items() if value is not None})
     return b"".join((head[:-1], b',"%b":[' % name.encode(), b",".join(history), b"]}"))
-
-
-def schema_in_words(options: GenerateOptions) -> GenerateOptions:
-    """For an API that promises JSON but takes no schema: the model is given it in the system prompt."""
-    rule = f"Answer with JSON that satisfies this JSON Schema:\n{json.dumps(dict(options.output_schema or {}))}"
-    return replace(options, system="\n\n".join(filter(None, [options.system, rule])))
 
 
 def _call(call: ToolCallBlock, extra_content: Json | None) -> Json:
