@@ -15,7 +15,8 @@ async def llm(ollama_server, dsh_home, monkeypatch):
 
 
 async def test_it_chats(llm):
-    reply = await llm.generate("ollama/smol", "What is the capital of France?", temperature=0, max_tokens=40)
+    # How long the model talks differs from one processor to another, so it is stopped after a sentence.
+    reply = await llm.generate("ollama/smol", "What is the capital of France?", temperature=0, max_tokens=40, stop=".")
 
     assert (reply.finish, "Paris" in reply.text) == ("stop", True)
     assert reply.usage.input_tokens > 0 < reply.usage.output_tokens
