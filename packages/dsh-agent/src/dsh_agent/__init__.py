@@ -2,28 +2,42 @@
 
 from .agent import Agent, ModelSettings
 from .agents import AgentOptions, Agents
+from .asking import APPROVAL, QUESTION, Approval, Decision, Question, approve, ask_user
+from .commands import Command, Commands, Outcome
 from .context import AgentContext, ToolsContext
 from .default_model import DefaultModel
 from .errors import AgentError, ToolError
-from .hooks import AGENT_REQUEST, REQUEST_ERROR, TURN_STOPPING, AgentLoop, Stop
+from .hooks import AGENT_REQUEST, REQUEST_ERROR, TURN_ENDED, TURN_STARTED, TURN_STOPPING, WORKSPACE, AgentLoop, Stop
+from .inbox import Prompt
+from .policies.compaction import Compaction
+from .prices import Prices
 from .prompt import SystemPrompt
 from .session.event import Event
-from .session.service import Sessions
+from .session.export import from_jsonl, to_jsonl, to_markdown
+from .session.service import SESSION_DELETED, SESSION_FORKED, SearchHit, Sessions
 from .session.session import SESSION_DELTA, SESSION_EVENT, Session
 from .session.store import Record, SessionInfo, SessionStore, StoredSession
-from .session.transcript import derive_messages
+from .session.transcript import Spent, Transcript, derive_messages
+from .session.words import search_words
 from .tools.function import function_tool
 from .tools.service import TOOL_EXECUTE, Tools
 from .tools.tool import Tool, ToolCall, ToolResult
-from .turn import AgentEvent, RunResult, TurnStoppedError, TurnStream
+from .turn import AgentEvent, RunResult, Turn, TurnStoppedError, TurnStream
 
 __all__ = [
     "AGENT_REQUEST",
+    "APPROVAL",
+    "QUESTION",
     "REQUEST_ERROR",
+    "SESSION_DELETED",
     "SESSION_DELTA",
     "SESSION_EVENT",
+    "SESSION_FORKED",
     "TOOL_EXECUTE",
+    "TURN_ENDED",
+    "TURN_STARTED",
     "TURN_STOPPING",
+    "WORKSPACE",
     "Agent",
     "AgentContext",
     "AgentError",
@@ -31,15 +45,26 @@ __all__ = [
     "AgentLoop",
     "AgentOptions",
     "Agents",
+    "Approval",
+    "Command",
+    "Commands",
+    "Compaction",
+    "Decision",
     "DefaultModel",
     "Event",
     "ModelSettings",
+    "Outcome",
+    "Prices",
+    "Prompt",
+    "Question",
     "Record",
     "RunResult",
+    "SearchHit",
     "Session",
     "SessionInfo",
     "SessionStore",
     "Sessions",
+    "Spent",
     "Stop",
     "StoredSession",
     "SystemPrompt",
@@ -49,8 +74,16 @@ __all__ = [
     "ToolResult",
     "Tools",
     "ToolsContext",
+    "Transcript",
+    "Turn",
     "TurnStoppedError",
     "TurnStream",
+    "approve",
+    "ask_user",
     "derive_messages",
+    "from_jsonl",
     "function_tool",
+    "search_words",
+    "to_jsonl",
+    "to_markdown",
 ]

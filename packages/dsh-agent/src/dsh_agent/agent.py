@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Self, TypeAlias, TypedDict
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self, TypedDict, TypeVar, overload
 
 import anyio
-from cordis import Effect, Fiber, State, explain
+from cordis import Fiber, State
 from cordis.loader import Loader
-from dsh_llm import ImageBlock, LlmError, Message, TextBlock, Usage, well_formed
+from pydantic import BaseModel
 
 from .errors import AgentError
-from .hooks import AgentLoop
+from .hooks import TURN_ENDED, Stop
+from .inbox import Inbox, Letter, Prompt
+from .output import OutputRule
+from .play import play
 from .session.closing import close_turn
-from .session.session import SESSION_DELTA, SESSION_EVENT, Session
-from .turn import AgentEvent, RunResult, Turn, TurnStream
+from .session.session import Session
+from .turn import CANCELLED, RunResult, Turn, TurnStream
 
 if TYPE_CHECKING:
     from .context import AgentContext
 
-Prompt: TypeAlias = str | ImageBlock | TextBlock
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class ModelSettings(TypedDict, total=False):
@@ -32,44 +36,87 @@ class ModelSettings(TypedDict, total=False):
     reasoning_effort: str | None
 
 
+@dataclass(eq=False, repr=False)
 class Agent:
     """Runs one turn at a time; further calls wait theirs. It lasts until `aclose`, or until its harness ends."""
 
-    def __init__(
-        self,
-        ctx: AgentContext,
-        link: Fiber,
-        session: Session,
-        model: str,
-        workspace: str | None,
-        settings: ModelSettings,
-    ) -> None:
-        self.ctx = ctx
-        """Tools, prompt sections and listeners added through it are this agent's alone."""
-        self.session = session
-        self.model = model
-        """ "provider/model". Like `settings`, it can be changed at any time, for the next request."""
-        self.workspace = workspace
-        self.settings = settings
-        # Turns run in a plugin that injects what they use, so a provider that leaves ends them in good order first.
-        self._link = link
-        self._one_turn = anyio.Lock(fast_acquire=True)
-        self._turns: dict[Turn, Effect] = {}
+    ctx: AgentContext
+    """Tools, prompt sections and listeners added through it are for this agent and its subagents alone."""
+    session: Session
+    model: str
+    """ "provider/model". Like `settings`, it can be changed at any time, for the next request."""
+    settings: ModelSettings
+    system: str | None
+    workspace: str | None
+    parent: Agent | None
+    _link: Fiber
+    """Turns run in a plugin that injects what they use, so a provider that leaves ends them in good order first."""
 
-    async def run(self, *prompt: Prompt) -> RunResult:
+    def __post_init__(self) -> None:
+        self.inbox = Inbox(self.session)
+        self.turn: Turn | None = None
+        """The turn that is running."""
+        self._turns: list[Turn] = []
+        self._alone = anyio.Lock(fast_acquire=True)
+
+    @property
+    def lineage(self) -> list[Agent]:
+        """This agent, its parent, and so on up."""
+        return [self, *self.parent.lineage] if self.parent else [self]
+
+    @property
+    def busy(self) -> bool:
+        """Whether a turn runs or waits."""
+        return bool(self._turns)
+
+    @overload
+    async def run(self, *prompt: Prompt, output: None = None) -> RunResult[None]: ...
+    @overload
+    async def run(self, *prompt: Prompt, output: type[Model]) -> RunResult[Model]: ...
+    async def run(self, *prompt: Prompt, output: type[BaseModel] | None = None) -> RunResult[Any]:
         """One turn. Raises `LlmError` if the model fails, and `TurnStoppedError` at a limit or a cancel."""
-        stream = self._open(prompt, followed=False)
-        await anext(stream, None)
-        return stream.result
+        turn = self._new_turn(Letter.of(prompt), output)
+        await anext(turn.events(self._start), None)
+        return turn.result
 
-    def stream(self, *prompt: Prompt) -> TurnStream:
+    def stream(self, *prompt: Prompt, output: type[BaseModel] | None = None) -> TurnStream:
         """One turn, as log events and live deltas. At its end it raises as `run` does."""
-        return self._open(prompt, followed=True)
+        return TurnStream(self._new_turn(Letter.of(prompt), output, followed=True), self._start)
 
-    def cancel(self) -> None:
+    def followup(self, *prompt: Prompt) -> Turn:
+        """Start a turn in the background, after those that run or wait. It goes on whether or not you await it."""
+        return self._start(self._new_turn(Letter.of(prompt)))
+
+    def steer(self, *prompt: Prompt, source: str | None = None) -> Turn:
+        """Have the running turn take this in at its next step, or start a turn if there is none. Returns that turn."""
+        letter = Letter.of(prompt, source)
+        turn = next((turn for turn in self._turns if turn.task is not None), None)
+        if turn is None:
+            return self._start(self._new_turn(letter))
+        self.inbox.post(letter)
+        return turn
+
+    def inject(self, *prompt: Prompt, source: str = "inject") -> None:
+        """Add context to the next step, whenever that comes. It neither starts nor prolongs a turn."""
+        self.inbox.post(Letter.of(prompt, source, wakes=False))
+
+    def cancel(self, why: Stop = CANCELLED) -> None:
         """End the running turn, and those that wait. What was said so far is kept."""
-        for task in list(self._turns.values()):
-            task.dispose()
+        for turn in list(self._turns):
+            turn.cancel(why)
+
+    async def idle(self) -> None:
+        """Wait until no turn runs or waits."""
+        while self._turns:
+            await self._turns[0].ended.wait()
+
+    @asynccontextmanager
+    async def alone(self) -> AsyncIterator[None]:
+        """Have the session as a turn does, with the log in a state from which one could start."""
+        async with self._alone, self.session.writing():
+            if self.session.transcript.in_turn:  # Its last writer died.
+                close_turn(self.session, "interrupted")
+            yield
 
     async def aclose(self) -> None:
         """Cancel, and drop what was registered through `ctx`. The session stays stored."""
@@ -83,69 +130,63 @@ class Agent:
     async def __aexit__(self, *exc_info: object) -> None:
         await self.aclose()
 
-    def _open(self, prompt: Sequence[Prompt], *, followed: bool) -> TurnStream:
-        message = Message.user(*prompt)
-        if not any(block.type != "text" or block.text.strip() for block in message.content):
-            raise AgentError("The prompt is empty.", "EMPTY_PROMPT")
+    def _new_turn(self, letter: Letter, output: type[BaseModel] | None = None, *, followed: bool = False) -> Turn:
+        return Turn(letter, self.session.id, None if output is None else OutputRule(output), followed=followed)
 
-        async def start(turn: Turn) -> Effect:
-            link = self._link
-            if link.state is not State.ACTIVE and (loader := self.ctx.get(Loader)) is not None:
-                await loader.reloaded()
-            if link.leaving:
-                raise AgentError(f"This agent is closed. Resume it with session={self.session.id!r}.", "AGENT_CLOSED")
-            if link.state is not State.ACTIVE:
-                raise AgentError(
-                    f"This agent cannot run: {link.error or f'it waits for {link.missing}'}.", "NO_SERVICE"
-                )
-            task = link.ctx.spawn(self._take, turn, message)
-            # As the agent's newest effect, the turn ends before the listeners that guard it are removed.
-            self._turns[turn] = self.ctx.defer(task.dispose)
-            return task
+    def _start(self, turn: Turn) -> Turn:
+        if self.ctx.fiber.leaving:
+            raise AgentError(f"This agent is closed. Resume it with session={self.session.id!r}.", "AGENT_CLOSED")
+        self._turns.append(turn)
+        self.inbox.keep(turn.letter, "turn")
+        # As the agent's newest effect, the turn ends before the listeners that guard it are removed.
+        turn.task = self.ctx.spawn(self._wait_and_take, turn)
+        return turn
 
-        return TurnStream(Turn(RunResult("", Usage(), self.session.id, 0), followed=followed), start)
-
-    async def _take(self, turn: Turn, message: Message) -> None:
+    async def _wait_and_take(self, turn: Turn) -> None:
         try:
-            async with self._one_turn, self.session.writing():
-                if self.session.transcript.in_turn:  # Its last writer died.
-                    close_turn(self.session, "interrupted")
-                with self._forwarding(turn):
-                    await self._play(turn, message)
+            while self._turns[0] is not turn:
+                await self._turns[0].ended.wait()
+            await self._wait_for_services()
+            done = anyio.Event()
+            task = self._link.ctx.spawn(self._take, turn, done)
+            try:
+                await done.wait()
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await task.dispose()
         except Exception as error:
             turn.error = error
+        except BaseException:
+            if turn.task is not None:
+                turn.stop = CANCELLED
+            raise
         finally:
-            self._turns.pop(turn).release()
+            self.inbox.drop(turn.letter)
+            self._turns.remove(turn)
             turn.end()
+            self.ctx.emit(TURN_ENDED, self, turn)
 
-    async def _play(self, turn: Turn, message: Message) -> None:
-        session, state = self.session, self.session.transcript
-        session.append("turn/start", turn=state.turn + 1)
+    async def _wait_for_services(self) -> None:
+        link = self._link
+        if link.state is not State.ACTIVE and (loader := self.ctx.get(Loader)) is not None:
+            await loader.reloaded()
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        if link.state is not State.ACTIVE:
+            raise AgentError(f"This agent cannot run: {link.error or f'it waits for {link.missing}'}.", "NO_SERVICE")
+
+    async def _take(self, turn: Turn, done: anyio.Event) -> None:
         try:
-            session.append_message("user/message", message)
-            turn.stop = await self._link.ctx[AgentLoop].run_turn(self)
+            async with self.alone():
+                self.turn = turn
+                try:
+                    await play(self, turn, self._link.ctx, [waiting.letter for waiting in self._turns])
+                finally:
+                    self.turn = None
         except Exception as error:
             turn.error = error
+        except BaseException:
+            if turn.task is not None:
+                turn.stop = CANCELLED
+            raise
         finally:
-            if isinstance(turn.error, LlmError | AgentError):
-                close_turn(session, "error", code=turn.error.code, message=well_formed(str(turn.error)))
-            elif turn.error is not None:
-                close_turn(session, "error", code="UNKNOWN", message=well_formed(explain(turn.error)))
-            elif turn.stop is not None:
-                close_turn(session, turn.stop.reason, message=turn.stop.message)
-            else:
-                close_turn(session, "completed")
-            turn.result = RunResult(state.answer, state.turn_usage, session.id, state.step)
-
-    @contextmanager
-    def _forwarding(self, turn: Turn) -> Iterator[None]:
-        def forward(session: Session, event: AgentEvent) -> None:
-            if session is self.session:
-                turn.publish(event)
-
-        listening = [self.ctx.on(SESSION_EVENT, forward), self.ctx.on(SESSION_DELTA, forward)] if turn.followed else []
-        try:
-            yield
-        finally:
-            for effect in listening:
-                effect.dispose()
+            done.set()

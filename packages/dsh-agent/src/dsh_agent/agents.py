@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import anyio
 from cordis import Service, suggest
@@ -14,9 +14,10 @@ from dsh_llm import Llm
 from .agent import Agent, ModelSettings
 from .default_model import DefaultModel
 from .errors import AgentError
-from .hooks import AgentLoop
+from .hooks import WORKSPACE, AgentLoop
 from .prompt import PERSONA, SystemPrompt
 from .session.service import Sessions
+from .session.session import Session
 from .tools.function import function_tool
 from .tools.service import Tools
 from .tools.tool import Tool
@@ -36,59 +37,76 @@ class AgentOptions(ModelSettings, total=False):
     """The system prompt's first section, in place of the configured persona."""
     workspace: str | os.PathLike[str] | None
     """A folder to work in, which gives the agent the file tools."""
-    session: str | None
-    """The id of a session to go on with."""
+    session: str | Session | None
+    """A session to go on with, or its id. It keeps its model, `system` and settings, but for those that you give."""
 
 
 class Agents(Service):
     key = "agents"
     inject = (*_TURN_NEEDS, DefaultModel)
 
-    async def create(self, model: str | None = None, **options: Unpack[AgentOptions]) -> Agent:
+    async def create(
+        self, model: str | None = None, *, parent: Agent | None = None, **options: Unpack[AgentOptions]
+    ) -> Agent:
         """An agent that lasts until it is closed or the caller unloads.
 
-        Without `model`, a resumed session keeps its own and a new one gets the default.
+        With `parent`, it has that agent's tools and listeners, counts against its limits, and ends with it.
         """
         for name in options.keys() - AgentOptions.__optional_keys__:
             raise TypeError(f"An agent has no option {name!r}.{suggest(name, AgentOptions.__optional_keys__)}")
         # Under the caller, not under this service, so that it outlives a reload of the rows that it uses.
-        ctx = cast("AgentContext", await self.caller.scoped("agent"))
+        ctx = cast("AgentContext", await (parent.ctx if parent else self.caller).scoped("agent"))
         try:
-            return await _build(ctx, model, options)
+            return await _build(ctx, model, parent, options)
         except BaseException:
             with anyio.CancelScope(shield=True):
                 await ctx.fiber.dispose()
             raise
 
 
-async def _build(ctx: AgentContext, model: str | None, options: AgentOptions) -> Agent:
-    tools = [tool if isinstance(tool, Tool) else function_tool(tool) for tool in options.get("tools", ())]
+async def _build(ctx: AgentContext, model: str | None, parent: Agent | None, options: AgentOptions) -> Agent:
+    tools = _tools(options.get("tools", ()))
+    folder, given = options.get("workspace"), options.get("session")
+    workspace = None if folder is None else await ctx.waterfall(WORKSPACE, _local_folder, os.fspath(folder))
+    if isinstance(given, str):
+        session = await ctx.sessions.open(given)
+    else:
+        session = given or ctx.sessions.create(workspace, parent=parent.session.id if parent else None)
+    model = "/".join(await ctx.llm.route(model or session.info.model or ctx[DefaultModel].choose()))
+    settings = _settings(session, model, options)
+    system = settings.pop("system", None)
+
+    def link(linked: AgentContext) -> None:
+        linked.sessions.adopt(session, ctx)
+        for tool in tools:
+            linked.tools.register(tool)
+        if system is not None:
+            linked.system_prompt.section(PERSONA, system, order=0)
+
+    fiber = await ctx.inject(_TURN_NEEDS, link)
+    return Agent(ctx, session, model, cast("ModelSettings", settings), system, workspace, parent, fiber)
+
+
+def _tools(given: Iterable[Tool | Callable[..., object]]) -> list[Tool]:
+    tools = [tool if isinstance(tool, Tool) else function_tool(tool) for tool in given]
     for name, count in Counter(tool.schema.name for tool in tools).items():
         if count > 1:
-            raise AgentError(
-                f"Two tools are named {name!r}. Rename one with function_tool(name=...).", "DUPLICATE_NAME"
-            )
-    folder, session_id, system = options.get("workspace"), options.get("session"), options.get("system")
-    workspace = None if folder is None else _workspace(folder)
-    session = ctx.sessions.create(workspace) if session_id is None else await ctx.sessions.open(session_id)
-    if model is None:
-        last = session.transcript.header
-        model = f"{last['provider']}/{last['model']}" if last else ctx[DefaultModel].choose()
-    model = "/".join(await ctx.llm.route(model))
-
-    def link(ctx: AgentContext) -> None:
-        ctx.sessions.adopt(session)
-        for tool in tools:
-            ctx.tools.register(tool)
-        if system is not None:
-            ctx.system_prompt.section(PERSONA, system, order=0)
-
-    settings = cast("ModelSettings", {k: v for k, v in options.items() if k in ModelSettings.__optional_keys__})
-    return Agent(ctx, await ctx.inject(_TURN_NEEDS, link), session, model, workspace, settings)
+            problem = f"Two tools are named {name!r}. Rename one with function_tool(name=...)."
+            raise AgentError(problem, "DUPLICATE_NAME")
+    return tools
 
 
-def _workspace(folder: str | os.PathLike[str]) -> str:
-    path = os.path.realpath(os.path.expanduser(folder))
-    if not os.path.isdir(path):
+def _settings(session: Session, model: str, options: AgentOptions) -> dict[str, Any]:
+    last = session.transcript.latest.get("session/settings")
+    # Settings were chosen for a model, and another may refuse them.
+    kept = {k: v for k, v in (last.data.items() if last else ()) if k == "system" or model == session.info.model}
+    return kept | {
+        k: v for k, v in options.items() if k in ("system", *ModelSettings.__optional_keys__) and v is not None
+    }
+
+
+async def _local_folder(folder: str) -> str:
+    path = await (await anyio.Path(folder).expanduser()).resolve()
+    if not await path.is_dir():
         raise AgentError(f"The workspace {path} is not a folder.", "INVALID_WORKSPACE")
-    return path
+    return str(path)

@@ -2,21 +2,13 @@
 
 from cordis.loader import Bundle
 
+_PARTS = ("session", "tools", "system-prompt", "agent-loop", "agent-default-model", "agents", "prices", "commands")
+_POLICIES = ("llm-retry", "llm-fallback", "agent-limits", "compaction", "tool-output", "tool-repeats")
+
 bundle = Bundle(
     [
-        {
-            "insert": [
-                {"id": "session-store", "name": "session-sqlite"},
-                {"id": "session", "name": "session"},
-                {"id": "tools", "name": "tools"},
-                {"id": "system-prompt", "name": "system-prompt"},
-                {"id": "agent-loop", "name": "agent-loop"},
-                {"id": "agent-default-model", "name": "agent-default-model"},
-                {"id": "agents", "name": "agents"},
-                {"id": "llm-retry", "name": "llm-retry"},
-                {"id": "agent-limits", "name": "agent-limits"},
-            ]
-        }
+        {"insert": [{"id": "session-store", "name": "session-sqlite"}]},
+        {"insert": [{"id": name, "name": name} for name in (*_PARTS, *_POLICIES)]},
     ],
     extends=["llm"],
 )

@@ -4,6 +4,9 @@ from cordis import Context
 from dsh_llm import LlmContext
 
 from .agents import Agents
+from .commands import Commands
+from .policies.compaction import Compaction
+from .prices import Prices
 from .prompt import SystemPrompt
 from .session.service import Sessions
 from .tools.service import Tools
@@ -15,5 +18,8 @@ class ToolsContext(Context):
 
 class AgentContext(LlmContext, ToolsContext):
     agents: Agents
+    commands: Commands
+    compaction: Compaction
+    prices: Prices
     sessions: Sessions
     system_prompt: SystemPrompt

@@ -11,6 +11,11 @@ class AgentError(Exception):
     def __str__(self) -> str:
         return str(self.args[0])
 
+    @staticmethod
+    def busy(session_id: str, holder: str) -> "AgentError":
+        advice = "Wait for its turn to end, or stop it."
+        return AgentError(f"Session {session_id} is running in {holder}. {advice}", "SESSION_BUSY")
+
 
 class ToolError(AgentError):
     """Raise it in a tool to give the model exactly this message as the error."""

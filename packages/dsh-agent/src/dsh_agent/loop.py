@@ -1,15 +1,17 @@
 """The default loop. A step is one model request, and the tools that it calls."""
 
+from collections import Counter
+
 import anyio
-from dsh_llm import Assembler, FinishKind, GenerateOptions, Llm, LlmError, Message, ToolCallBlock
+from dsh_llm import Assembler, FinishKind, GenerateOptions, Llm, LlmError, Message
 
 from .agent import Agent
 from .errors import AgentError
 from .hooks import AGENT_REQUEST, REQUEST_ERROR, TURN_STOPPING, AgentLoop, Stop
 from .prompt import SystemPrompt
 from .session.session import Session
+from .tools.calls import run_calls
 from .tools.service import Tools
-from .tools.tool import ToolCall
 
 CHECKPOINT_SECONDS = 0.5
 """The most of a streaming answer that a crash can lose."""
@@ -21,19 +23,21 @@ class DefaultLoop(AgentLoop):
     async def run_turn(self, agent: Agent) -> Stop | None:
         session = agent.session
         while True:
+            agent.inbox.deliver()
             session.append("step/start", turn=session.transcript.turn, step=session.transcript.step + 1)
             message, finish = await _ask(agent)
-            for call in message.tool_calls:
-                await _call_tool(agent, call)
+            await run_calls(agent, message.tool_calls)
             session.append("step/end", **session.position)
-            goes_on = finish == "tool-calls"
+            goes_on = finish == "tool-calls" or agent.inbox.wakes
             stop = await agent.ctx.serial(TURN_STOPPING, agent, goes_on)
+            if stop is None and not goes_on and (goes_on := agent.inbox.wakes):
+                stop = await agent.ctx.serial(TURN_STOPPING, agent, True)  # A listener steered; limits still apply.
             if stop is not None or not goes_on:
                 return stop or (_CUT_SHORT if finish == "max-tokens" else None)
 
 
 async def _ask(agent: Agent) -> tuple[Message, FinishKind]:
-    session, retries = agent.session, 0
+    session, retries = agent.session, Counter[tuple[str, str]]()
     while True:
         options = await agent.ctx.waterfall(AGENT_REQUEST, _unchanged, agent, await _request(agent))
         session.append_header(options)
@@ -47,9 +51,9 @@ async def _ask(agent: Agent) -> tuple[Message, FinishKind]:
             return message, reply.reason.kind
         session.seal()
         session.append("request/error", **session.position, failure=failure, usage=reply.usage)
-        if not await agent.ctx.serial(REQUEST_ERROR, agent, failure, retries):
+        if not await agent.ctx.serial(REQUEST_ERROR, agent, failure, retries[options.provider, options.model]):
             raise LlmError.of(failure)
-        retries += 1
+        retries[options.provider, options.model] += 1
 
 
 async def _request(agent: Agent) -> GenerateOptions:
@@ -91,12 +95,3 @@ async def _checkpoint(session: Session) -> None:
             await session.flush()
     except AgentError:
         return  # The events stay queued, and the next flush that matters raises this again.
-
-
-async def _call_tool(agent: Agent, block: ToolCallBlock) -> None:
-    session = agent.session
-    session.append("tool/call", **session.position, call_id=block.id, name=block.name, arguments=block.arguments)
-    await session.flush()
-    result = await agent.ctx[Tools].execute(ToolCall(agent, block.id, block.name, block.arguments))
-    message = Message.tool_result(block.id, *result.content, is_error=result.error is not None)
-    session.append_message("tool/result", message, name=block.name, error=result.error)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeAlias
 
 from cordis import Context, Effect, PluginConfig, Service
-from dsh_llm import well_formed
+from dsh_llm import Message, well_formed
 
 from .scoped import ScopedTable
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 PERSONA = "persona"
 
 Section: TypeAlias = "str | Callable[[Agent], str | None]"
+Note: TypeAlias = "Callable[[Agent], Awaitable[str | None]]"
 
 
 class SystemPrompt(Service):
@@ -28,11 +29,24 @@ class SystemPrompt(Service):
     def __init__(self, ctx: Context, config: Config) -> None:
         super().__init__(ctx)
         self._sections: ScopedTable[tuple[int, Section]] = ScopedTable("prompt section")
+        self._notes: ScopedTable[Note] = ScopedTable("note")
         self.section(PERSONA, config.persona, order=0)
 
     def section(self, name: str, text: Section, *, order: int = 100) -> Effect:
         """Add text, or a function of the agent. Keep it steady: any change costs the provider's cache."""
         return self._sections.add(self.caller, name, (order, text))
+
+    def note(self, name: str, text: Note) -> Effect:
+        """Add facts that may change. Asked as each turn starts, logged as a message when new, and never compacted."""
+        return self._notes.add(self.caller, name, text)
+
+    async def log_notes(self, agent: Agent) -> None:
+        for name, note in self._notes.seen_from(agent.ctx).items():
+            text, last = await note(agent), agent.session.transcript.history.notes.get(name)
+            if text or last is not None:
+                message = Message.user(text or f"The earlier note on {name} no longer applies.")
+                if message != last:
+                    agent.session.append_message("user/message", message, source=name, note=True)
 
     def assemble(self, agent: Agent) -> str | None:
         """The sections that are not empty, by order and then by name."""

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from dataclasses import dataclass
-from typing import Self, TypeAlias
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar
 
 import anyio
 from cordis import Effect
@@ -13,44 +13,76 @@ from dsh_llm import Delta, Usage
 
 from .errors import AgentError
 from .hooks import Stop
+from .inbox import Letter
 from .session.event import Event
+
+if TYPE_CHECKING:
+    from .output import OutputRule
 
 AgentEvent: TypeAlias = Event | Delta
 """An entry of the log, such as "tool/call", or a live piece of the reply, such as "text-delta"."""
+
+Output_co = TypeVar("Output_co", covariant=True)
 
 CANCELLED = Stop("aborted", "The turn was cancelled.")
 
 
 @dataclass(frozen=True, slots=True)
-class RunResult:
+class RunResult(Generic[Output_co]):
     text: str
     """The text of the turn's last assistant message."""
     usage: Usage
-    """Summed over the turn's requests, failed ones included."""
+    """Summed over the turn's requests, with those that failed, compacted, or were a subagent's."""
     session_id: str
     steps: int
+    output: Output_co = None  # type: ignore[assignment]
+    """The validated answer, if `output=` was given."""
+    _price: Callable[[], float | None] = field(default=lambda: None, repr=False, compare=False)
+
+    @property
+    def cost(self) -> float | None:
+        """US dollars, or `None` if a price or a token count is unknown. Prices are loaded on first use."""
+        return self._price()
 
 
 class TurnStoppedError(AgentError):
     """A limit or a cancel ended the turn before the model did. `result` has what there is."""
 
-    def __init__(self, stop: Stop, result: RunResult) -> None:
+    def __init__(self, stop: Stop, result: RunResult[Any]) -> None:
         super().__init__(stop.message, "TURN_STOPPED")
         self.reason = stop.reason
         self.result = result
 
 
 class Turn:
-    """Passes events and the outcome from the agent's task to the caller's."""
+    """A turn that waits, runs or has ended. Await it for its result; a failure is raised as by `agent.run`."""
 
-    def __init__(self, unstarted: RunResult, *, followed: bool) -> None:
+    def __init__(self, letter: Letter, session_id: str, rule: OutputRule | None, *, followed: bool) -> None:
+        self.letter = letter
+        self.rule = rule
         self.followed = followed
-        self.result = unstarted
-        self.stop: Stop | None = CANCELLED
+        self.result: RunResult[Any] = RunResult("", Usage(), session_id, 0)
+        self.stop: Stop | None = None
+        """Why it was cut off, if it was."""
         self.error: Exception | None = None
+        self.ended = anyio.Event()
+        self.task: Effect | None = None
         self._queue: deque[AgentEvent] = deque()
         self._news = anyio.Event()
-        self._ended = False
+
+    def cancel(self, why: Stop = CANCELLED) -> None:
+        """End this turn alone, even in mid-step. What was said so far is kept."""
+        if self.task is not None:
+            task, self.task, self.stop = self.task, None, why
+            task.dispose()
+
+    def __await__(self) -> Generator[Any, None, RunResult[Any]]:
+        yield from self.ended.wait().__await__()
+        if self.error is not None:
+            raise self.error
+        if self.stop is not None:
+            raise TurnStoppedError(self.stop, self.result)
+        return self.result
 
     def publish(self, event: AgentEvent) -> None:
         self._queue.append(event)
@@ -58,37 +90,37 @@ class Turn:
             self._news.set()
 
     def end(self) -> None:
-        self._ended = True
+        self.task = None
+        self.ended.set()
         self._news.set()
 
-    async def events(self, start: Callable[[Turn], Awaitable[Effect]]) -> AsyncGenerator[AgentEvent, None]:
+    async def events(self, start: Callable[[Turn], object]) -> AsyncGenerator[AgentEvent, None]:
         """Start, yield until the turn ends, then raise if it did not complete. Leaving early cancels it."""
-        task = await start(self)
+        start(self)
         try:
-            while self._queue or not self._ended:
+            while self._queue or not self.ended.is_set():
                 while self._queue:
                     yield self._queue.popleft()
-                if not self._ended:
+                if not self.ended.is_set():
                     self._news = anyio.Event()
                     await self._news.wait()
         finally:
-            with anyio.CancelScope(shield=True):
-                await task.dispose()
-        if self.error is not None:
-            raise self.error
-        if self.stop is not None:
-            raise TurnStoppedError(self.stop, self.result)
+            if not self.ended.is_set():
+                self.cancel()
+                with anyio.CancelScope(shield=True):
+                    await self.ended.wait()
+        await self
 
 
 class TurnStream:
     """What `agent.stream` returns. With `async with`, leaving early cancels the turn at once."""
 
-    def __init__(self, turn: Turn, start: Callable[[Turn], Awaitable[Effect]]) -> None:
+    def __init__(self, turn: Turn, start: Callable[[Turn], object]) -> None:
         self._turn = turn
         self._events = turn.events(start)
 
     @property
-    def result(self) -> RunResult:
+    def result(self) -> RunResult[Any]:
         """The outcome, once the stream has ended."""
         return self._turn.result
 

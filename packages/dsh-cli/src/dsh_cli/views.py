@@ -64,7 +64,7 @@ class TextView:
             self._printed, self._repeated, self._said = self._printed or "".join(self._said), 0, []
             self._console.aside(f"dsh: {data['failure']['message']} Retrying in {data['delay_ms'] / 1000:.1f} s.")
 
-    def end(self, result: RunResult) -> None:
+    def end(self, result: RunResult[object]) -> None:
         usage = result.usage
         cached = f" ({usage.cache_read_tokens:,} cached)" if usage.cache_read_tokens else ""
         tokens = f"{usage.total_tokens - usage.output_tokens:,} tokens in{cached}, {usage.output_tokens:,} out; "
@@ -78,8 +78,9 @@ class JsonView:
     def show(self, event: AgentEvent) -> None:
         self._print({"type": event.type} | {name: getattr(event, name) for name in event.__match_args__})
 
-    def end(self, result: RunResult) -> None:
-        self._print({"type": "result", **asdict(result)})
+    def end(self, result: RunResult[object]) -> None:
+        facts = {"text": result.text, "session_id": result.session_id, "steps": result.steps}
+        self._print({"type": "result", **facts, "usage": asdict(result.usage)})
 
     def _print(self, value: dict[str, object]) -> None:
         self._console.write(sys.stdout, json.dumps(value) + "\n")  # ASCII, so that no control gets through.

@@ -1,1 +1,1 @@
-"""Plugins that decide, through the hooks of the loop, when it retries and when it stops."""
+"""Plugins that steer the loop through its hooks: retries, limits, compaction and the like."""

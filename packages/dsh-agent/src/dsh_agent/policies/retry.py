@@ -22,4 +22,4 @@ def apply(ctx: LlmContext) -> None:
         await anyio.sleep(delay)
         return True
 
-    ctx.on(REQUEST_ERROR, retry)
+    ctx.on(REQUEST_ERROR, retry, prepend=True)  # Before any fallback.

@@ -1,7 +1,8 @@
 """A log entry, and how messages and requests are written in one. This is the stored format."""
 
 import hashlib
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,14 +17,20 @@ from dsh_llm import (
     TextBlock,
     ToolCallBlock,
     ToolResultBlock,
+    ToolSchema,
 )
+from pydantic_core import from_json
+
+from .store import Record
 
 Json = dict[str, Any]
+
+MESSAGE_EVENTS = frozenset({"user/message", "assistant/message", "tool/result"})
 
 _SETTINGS = ("system", "temperature", "max_tokens", "stop", "reasoning_effort", "output_schema")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Not frozen, which would treble the cost of making one.
 class Event:
     """One entry of a session's log."""
 
@@ -33,6 +40,14 @@ class Event:
     time: int
     """Milliseconds since the Unix epoch."""
     data: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, record: Record) -> "Event":
+        return cls(record.type, record.seq, record.time, from_json(record.data))
+
+
+def image_digests(record: Record) -> list[str]:
+    return re.findall(r'"sha256":"(\w{64})"', record.data)
 
 
 def encode_message(message: Message, images: dict[str, bytes]) -> Json:
@@ -90,3 +105,10 @@ def encode_header(options: GenerateOptions) -> Json:
     if (choice := options.tool_choice) != "auto":
         header["tool_choice"] = {"name": choice.name} if isinstance(choice, ForceTool) else choice
     return header
+
+
+def decode_request(header: Mapping[str, Any], messages: Sequence[Message]) -> GenerateOptions:
+    choice = header.get("tool_choice", "auto")
+    tools = [ToolSchema(**tool) for tool in header.get("tools", ())]
+    fields = {**header, "tools": tools, "tool_choice": choice if isinstance(choice, str) else ForceTool(**choice)}
+    return GenerateOptions(messages=messages, **fields)

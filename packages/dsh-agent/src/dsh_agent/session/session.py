@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
 import anyio
 from cordis import Context, Emit
 from dsh_llm import Delta, GenerateOptions, Message, well_formed
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from ..errors import AgentError
-from .event import Event, encode_header, encode_message
+from .event import Event, encode_header, encode_message, image_digests
 from .store import Record, SessionInfo, SessionStore, StoredSession
 from .transcript import Transcript
 
@@ -28,30 +28,59 @@ def now() -> int:
 
 
 class Session:
-    """Appending is synchronous; `flush` makes it durable. Both need `writing()`."""
+    """Appending is synchronous; `flush` makes it durable. Both need `writing()`, which a turn holds."""
 
     def __init__(self, ctx: Context, store: SessionStore, stored: StoredSession, writing: dict[str, Session]) -> None:
-        self.info: SessionInfo = stored.info
         self.id = stored.info.id
         self._ctx = ctx
         self._store = store
         self._writing = writing
+        self._writers = 0
+        self._claiming = anyio.Lock(fast_acquire=True)
         self._flushing = anyio.Lock(fast_acquire=True)
         self._load(stored)
 
     def _load(self, stored: StoredSession) -> None:
-        self._images = dict(stored.images)
-        self._length = len(stored.records)
+        self.images = dict(stored.images)
+        """The bytes of each image in the log, by SHA-256."""
+        self.length = 0
+        """The number of events, and so the next `seq`."""
+        self.transcript = Transcript(self.images)
+        self._origin = stored.info
+        self._updated_at = stored.info.updated_at
         self._unsaved: list[Record] = []
         self._unsaved_images: dict[str, bytes] = {}
         self._deltas: list[Delta] = []
-        self.transcript = Transcript(self._images)
-        for record in stored.records:
+        self._replay(stored.records)
+
+    def _replay(self, records: Sequence[Record]) -> None:
+        apply = self.transcript.apply
+        for record in records:
             try:
-                self.transcript.apply(_event(record))
-            except (ValueError, LookupError, TypeError) as error:
+                apply(Event.of(record))
+            except (ValueError, LookupError, TypeError, AttributeError) as error:
                 raise AgentError(f"Event {record.seq} of session {self.id} is damaged.", "STORE_FAILED") from error
+        self.length += len(records)
         self._header = to_json(self.transcript.header)
+
+    @property
+    def info(self) -> SessionInfo:
+        origin, state = self._origin, self.transcript
+        model = started.data.get("model", "") if (started := state.latest.get("turn/start")) else ""
+        return SessionInfo(
+            self.id,
+            origin.created_at,
+            origin.workspace,
+            origin.parent,
+            self._updated_at,
+            state.title,
+            model,
+            state.turn,
+        )
+
+    @property
+    def is_writing(self) -> bool:
+        return self._writers > 0
 
     def derive_messages(self) -> tuple[Message, ...]:
         """The history that the model sees, and the only source of it."""
@@ -61,49 +90,79 @@ class Session:
         """The whole log, read from the store."""
         async with self._flushing:
             stored = await self._store.read(self.id)
-            return list(map(_event, [*(stored.records if stored else ()), *self._unsaved]))
+            return list(map(Event.of, [*(stored.records if stored else ()), *self._unsaved]))
 
     @asynccontextmanager
     async def writing(self) -> AsyncIterator[None]:
-        """Be the only writer. First catches up with other writers; at the end flushes, even if cancelled."""
-        stored_length = await self._store.claim(self.info)
-        self._writing[self.id] = self
+        """Be the only writer. First catches up with other writers; at the end flushes, even if cancelled.
+
+        Blocks on this same object may overlap, so a plugin can log whether or not a turn is running.
+        """
+        async with self._claiming:
+            if not self._writers:
+                await self._claim()
+            self._writers += 1
         try:
-            saved = self._length - len(self._unsaved)
-            if stored_length < saved:
-                raise AgentError(f"The store no longer has all of session {self.id}.", "SESSION_NOT_FOUND")
-            if stored_length > saved and (stored := await self._store.read(self.id)):
-                self._load(stored)
             yield
         finally:
-            del self._writing[self.id]
             with anyio.CancelScope(shield=True):
-                try:
-                    await self.flush()
-                finally:
-                    await self._store.release(self.id)
+                async with self._claiming:
+                    self._writers -= 1
+                    try:
+                        await self.flush()
+                    finally:
+                        if not self._writers:
+                            del self._writing[self.id]
+                            await self._store.release(self.id)
+
+    async def _claim(self) -> None:
+        stored_length = await self._store.claim(self._origin)
+        try:
+            saved = self.length - len(self._unsaved)
+            if stored_length < saved:
+                raise AgentError(f"Session {self.id} has been deleted from the store.", "SESSION_NOT_FOUND")
+            if stored_length > saved and (stored := await self._store.read(self.id)):
+                self._load(stored)
+        except BaseException:
+            with anyio.CancelScope(shield=True):
+                await self._store.release(self.id)
+            raise
+        self._writing[self.id] = self
 
     def append(self, type: str, /, **data: Any) -> Event:
         """Log an event. `data` must be JSON, and is copied. Plugins may use types of their own."""
-        if self._writing.get(self.id) is not self:
+        if not self._writers:
             raise AgentError("Events can be logged only in a turn, or inside `session.writing()`.", "NOT_WRITING")
-        record = Record(type, self._length, now(), to_json(data, inf_nan_mode="null").decode())
-        event = _event(record)
+        record = Record(type, self.length, now(), to_json(data, inf_nan_mode="null").decode())
+        event = Event.of(record)
         self.transcript.apply(event)  # From the stored form, so that a resumed session sees exactly the same.
-        self._length += 1
+        self.length += 1
+        self._updated_at = record.time
         self._unsaved.append(record)
         self._ctx.emit(SESSION_EVENT, self, event)
         return event
 
     def append_message(self, type: str, message: Message, /, **data: Any) -> Event:
-        """Log a "user/message", an "assistant/message" or a "tool/result"."""
-        images: dict[str, bytes] = {}
-        encoded = encode_message(message, images)
-        self._images.update(images)
-        self._unsaved_images.update(images)
+        """Log an event that holds a message, such as "user/message", "assistant/message" or "tool/result"."""
         if message.role == "assistant":
             self._deltas.clear()  # The message holds them.
-        return self.append(type, **self.position, message=encoded, **data)
+        return self.append(type, **self.position, message=self.encode(message), **data)
+
+    def encode(self, message: Message) -> Mapping[str, Any]:
+        """A message as it stands in an event. Its images are stored with the next flush."""
+        images: dict[str, bytes] = {}
+        encoded = encode_message(message, images)
+        for digest in images.keys() - self.images.keys() if images else ():
+            self.images[digest] = self._unsaved_images[digest] = images[digest]
+        return encoded
+
+    def copy(self, records: Sequence[Record], images: Mapping[str, bytes]) -> None:
+        """Begin an empty session with the start of another's log."""
+        used = {digest for record in records for digest in image_digests(record) if digest in images}
+        self._unsaved_images = {digest: images[digest] for digest in used}
+        self.images.update(self._unsaved_images)
+        self._replay(records)
+        self._unsaved += records
 
     @property
     def position(self) -> Mapping[str, int]:
@@ -128,22 +187,21 @@ class Session:
         pieces: dict[tuple[int, str], list[str]] = {}
         for delta in self._deltas:
             if delta.type != "tool-call-delta":  # A call that is not whole is never used.
-                pieces.setdefault((delta.index, delta.type.removesuffix("-delta")), []).append(delta.text)
+                pieces.setdefault((delta.index, delta.type), []).append(delta.text)
         self._deltas.clear()
         if pieces:
-            blocks = [{"index": i, "type": kind, "text": well_formed("".join(p))} for (i, kind), p in pieces.items()]
+            blocks = [
+                {"index": index, "type": kind.removesuffix("-delta"), "text": well_formed("".join(texts))}
+                for (index, kind), texts in pieces.items()
+            ]
             self.append("assistant/chunk", **self.position, blocks=blocks)
 
     async def flush(self) -> None:
         """Make all that was appended durable. If this raises, do not go ahead."""
         async with self._flushing:
-            records, images = self._unsaved[:], dict(self._unsaved_images)
-            if records:
-                await self._store.append(self.id, records, images)
-                del self._unsaved[: len(records)]
-                for digest in images:
+            if self._unsaved:
+                more = StoredSession(self.info, self._unsaved[:], dict(self._unsaved_images))
+                await self._store.append(more)
+                del self._unsaved[: len(more.records)]
+                for digest in more.images:
                     del self._unsaved_images[digest]
-
-
-def _event(record: Record) -> Event:
-    return Event(record.type, record.seq, record.time, from_json(record.data))

@@ -10,11 +10,18 @@ from cordis import Service
 
 @dataclass(frozen=True, slots=True)
 class SessionInfo:
+    """What a list shows of a session. Times are milliseconds since the Unix epoch."""
+
     id: str
     created_at: int
-    """Milliseconds since the Unix epoch."""
     workspace: str | None = None
     """The folder in which it began."""
+    parent: str | None = None
+    """For a subagent's session, the one that started it."""
+    updated_at: int = 0
+    title: str = ""
+    model: str = ""
+    turns: int = 0
 
 
 class Record(NamedTuple):
@@ -28,6 +35,8 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class StoredSession:
+    """A whole log, or the part of one that is being appended."""
+
     info: SessionInfo
     records: Sequence[Record]
     images: Mapping[str, bytes]
@@ -47,13 +56,28 @@ class SessionStore(Service, ABC):
         """
 
     @abstractmethod
-    async def append(self, session_id: str, records: Sequence[Record], images: Mapping[str, bytes]) -> None:
-        """Store all of these durably, or none. Refused without the claim."""
+    async def append(self, more: StoredSession) -> None:
+        """Store all of these records and the new `info` durably, or nothing. Refused without the claim."""
 
     @abstractmethod
     async def release(self, session_id: str) -> None:
-        """Give the claim up."""
+        """Give the claim up. A session that is still empty is forgotten."""
 
     @abstractmethod
     async def read(self, session_id: str) -> StoredSession | None:
         """A whole session, which needs no claim; `None` if there is none."""
+
+    @abstractmethod
+    async def list(self, parent: str | None, limit: int | None, offset: int) -> Sequence[SessionInfo]:
+        """The sessions with this parent, the most recently changed first."""
+
+    @abstractmethod
+    async def search(self, phrases: Sequence[Sequence[str]], limit: int) -> Sequence[tuple[SessionInfo, Record]]:
+        """The newest sessions that have every phrase in the `search_words` of some record.
+
+        A phrase's last word matches as a prefix. Each session comes with its first record that has the first phrase.
+        """
+
+    @abstractmethod
+    async def delete(self, session_id: str) -> None:
+        """Erase a session that this store has claimed, and the images that no other uses."""

@@ -1,81 +1,184 @@
-"""What a log means: the history that the model sees, and what is still open."""
+"""What a log means: the history that the model sees, what was spent, and what is still open."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
-from dsh_llm import Assembler, Message, ReasoningDelta, TextDelta, ToolCallBlock, Usage
+from dsh_llm import Assembler, GenerateOptions, Message, ReasoningDelta, TextDelta, ToolCallBlock, Usage
 
-from .event import Event, decode_message
+from .event import Event, decode_message, decode_request
+from .history import History
 
-MESSAGE_EVENTS = frozenset({"user/message", "assistant/message", "tool/result"})
+TITLE_CHARS = 60
+
+Data: TypeAlias = Mapping[str, Any]
+
+
+class Spent(NamedTuple):
+    """One request's tokens."""
+
+    turn: int
+    time: int
+    provider: str
+    model: str
+    usage: Usage | None
+    """`None` if the provider did not say."""
 
 
 class Transcript:
-    """A fold over events, each of which costs the same however long the log is. Unknown types are skipped."""
+    """A fold over events, each of which costs the same however long the log is. Unknown types change nothing."""
 
     def __init__(self, images: Mapping[str, bytes]) -> None:
-        self.header: Mapping[str, Any] = {}
+        self.history = History()
+        self.header: Data = {}
         """The latest request's model, system prompt, tools and settings."""
+        self.latest: dict[str, Event] = {}
+        """The newest event of each type. A plugin keeps its state here by logging it."""
+        self.title = ""
         self.turn = 0
         self.step = 0
         self.in_turn = False
         self.in_step = False
+        self.prompts = 0
+        """How many messages a person has sent."""
+        self.spent: list[Spent] = []
+        self.turn_spent: list[Spent] = []
         self.turn_usage = Usage()
+        self.turn_steps = 0
+        """This turn's steps, with those of its subagents."""
         self.answer = ""
         """The text of this turn's latest assistant message."""
         self.partial: Assembler | None = None
         """What has been logged of a reply that has no message yet."""
         self.unanswered: dict[str, ToolCallBlock] = {}
         self.started: set[str] = set()
+        self.queued: dict[int, Message] = {}
+        """What was sent during a turn and is not in the history yet, by the `seq` of its "user/queued"."""
         self._images = images
-        self._messages: list[Message] = []
-        self._snapshot: tuple[Message, ...] | None = None
 
     @property
     def messages(self) -> tuple[Message, ...]:
-        """The same tuple until the history changes, so that comparing a request with it is free."""
-        if self._snapshot is None:
-            self._snapshot = tuple(self._messages)
-        return self._snapshot
+        return self.history.messages
+
+    @property
+    def usage(self) -> Usage:
+        """The whole session's tokens."""
+        return sum((spent.usage for spent in self.spent if spent.usage), Usage())
+
+    def request(self) -> GenerateOptions:
+        """The request that the log derives now. Just before an "assistant/message", it is the one that was sent."""
+        return decode_request(self.header, self.messages)
 
     def apply(self, event: Event) -> None:
-        kind, data = event.type, event.data
-        if kind in MESSAGE_EVENTS:
-            self._add(decode_message(data["message"], self._images))
-        elif kind == "assistant/chunk":
-            self.partial = self.partial or Assembler()
-            for piece in data["blocks"]:
-                delta = TextDelta if piece["type"] == "text" else ReasoningDelta
-                self.partial.push(delta(piece["index"], piece["text"]))
-        elif kind == "tool/call":
-            self.started.add(data["call_id"])
-        elif kind == "step/start":
-            self.step, self.in_step = data["step"], True
-        elif kind == "step/end":
-            self.in_step, self.partial = False, None
-        elif kind == "turn/start":
-            self.turn, self.step, self.in_turn = data["turn"], 0, True
-            self.turn_usage, self.answer = Usage(), ""
-        elif kind == "turn/end":
-            self.in_turn = False
-        elif kind == "request/header":
-            self.header = data["header"]
-        elif kind == "request/error":
-            self.partial = None
-        if kind in ("assistant/message", "request/error") and (usage := data.get("usage")):
-            self.turn_usage += Usage(**usage)
+        if (handler := _HANDLERS.get(event.type)) is not None:
+            handler(self, event.data, event)
+        self.latest[event.type] = event
 
-    def _add(self, message: Message) -> None:
-        if message.role == "assistant":
-            self.partial, self.answer = None, message.text
-            self.unanswered = {call.id: call for call in message.tool_calls}
-            self.started = set()
+    def _turn_start(self, data: Data, event: Event) -> None:
+        self.turn, self.step, self.in_turn = data["turn"], 0, True
+        self.turn_spent, self.turn_usage, self.turn_steps, self.answer = [], Usage(), 0, ""
+
+    def _turn_end(self, data: Data, event: Event) -> None:
+        self.in_turn = False
+
+    def _step_start(self, data: Data, event: Event) -> None:
+        self.step, self.in_step = data["step"], True
+        self.turn_steps += 1
+
+    def _step_end(self, data: Data, event: Event) -> None:
+        self.in_step, self.partial = False, None
+
+    def _user_message(self, data: Data, event: Event) -> None:
+        message = decode_message(data["message"], self._images)
+        self.history.add(message)
+        self.queued.pop(data.get("queued", -1), None)
+        if data.get("note"):
+            self.history.notes[data["source"]] = message
+        elif "source" not in data:
+            self.prompts += 1
+            self.title = self.title or _first_words(message.text)
+
+    def _user_queued(self, data: Data, event: Event) -> None:
+        self.queued[event.seq] = decode_message(data["message"], self._images)
+
+    def _user_dropped(self, data: Data, event: Event) -> None:
+        self.queued.pop(data["queued"], None)
+
+    def _assistant_chunk(self, data: Data, event: Event) -> None:
+        self.partial = self.partial or Assembler()
+        for piece in data["blocks"]:
+            delta = TextDelta if piece["type"] == "text" else ReasoningDelta
+            self.partial.push(delta(piece["index"], piece["text"]))
+
+    def _assistant_message(self, data: Data, event: Event) -> None:
+        message = decode_message(data["message"], self._images)
+        self.history.add(message)
+        self.partial, self.answer, self.started = None, message.text, set()
+        self.unanswered = {block.id: block for block in message.content if block.type == "tool-call"}
+        if not data.get("interrupted") and (usage := self._spend(self.header, event)):
+            self.history.measure(usage.total_tokens)
+
+    def _tool_call(self, data: Data, event: Event) -> None:
+        self.started.add(data["call_id"])
+
+    def _tool_result(self, data: Data, event: Event) -> None:
+        message = decode_message(data["message"], self._images)
+        self.history.add(message)
         for block in message.content:
             if block.type == "tool-result":
                 self.unanswered.pop(block.tool_call_id, None)
-        if message.content:  # Providers refuse an empty message.
-            self._messages.append(message)
-            self._snapshot = None
+
+    def _request_header(self, data: Data, event: Event) -> None:
+        self.header = data["header"]
+
+    def _request_error(self, data: Data, event: Event) -> None:
+        self.partial = None
+        if data.get("usage"):
+            self._spend(self.header, event)
+
+    def _request_usage(self, data: Data, event: Event) -> None:
+        self._spend(data, event)
+        self.turn_steps += data.get("steps", 0)
+
+    def _compaction_prune(self, data: Data, event: Event) -> None:
+        for entry in data["replaced"]:
+            self.history.replace(entry["position"], decode_message(entry["message"], self._images))
+
+    def _compaction_summary(self, data: Data, event: Event) -> None:
+        self.history.summarise(data["hidden"], decode_message(data["message"], self._images))
+
+    def _session_title(self, data: Data, event: Event) -> None:
+        self.title = data["title"]
+
+    def _session_forked(self, data: Data, event: Event) -> None:
+        self.spent, self.queued = [], {}  # They are the original's.
+
+    def _spend(self, route: Data, event: Event) -> Usage | None:
+        usage = Usage(**counts) if (counts := event.data.get("usage")) else None
+        spent = Spent(self.turn, event.time, route.get("provider", ""), route.get("model", ""), usage)
+        self.spent.append(spent)
+        self.turn_spent.append(spent)
+        if usage is not None:
+            self.turn_usage += usage
+        return usage
+
+
+_HANDLERS: dict[str, Callable[[Transcript, Data, Event], None]] = {
+    kind: getattr(Transcript, "_" + kind.replace("/", "_"))
+    for kind in (
+        *("turn/start", "turn/end", "step/start", "step/end", "user/message", "user/queued", "user/dropped"),
+        *("assistant/chunk", "assistant/message", "tool/call", "tool/result"),
+        *("request/header", "request/error", "request/usage", "compaction/prune", "compaction/summary"),
+        *("session/title", "session/forked"),
+    )
+}
+
+
+def _first_words(text: str) -> str:
+    line = " ".join(text.lstrip()[: TITLE_CHARS * 8].split())
+    if len(line) <= TITLE_CHARS:
+        return line
+    words = line[:TITLE_CHARS].rpartition(" ")[0]
+    return f"{words if len(words) > TITLE_CHARS // 2 else line[: TITLE_CHARS - 1]}…"
 
 
 def derive_messages(events: Iterable[Event], images: Mapping[str, bytes] | None = None) -> tuple[Message, ...]:

@@ -38,7 +38,9 @@ class _Signature:
 _signatures: WeakKeyDictionary[Callable[..., object], _Signature] = WeakKeyDictionary()
 
 
-def function_tool(function: Callable[..., object], *, name: str | None = None, description: str | None = None) -> Tool:
+def function_tool(
+    function: Callable[..., object], *, name: str | None = None, description: str | None = None, parallel: bool = False
+) -> Tool:
     """A blocking function runs in a worker thread. Describe a parameter with `Annotated[T, Field(description=...)]`."""
     if not callable(function):
         raise AgentError(f"A tool is a function or a Tool, not {type(function).__name__}.", "INVALID_TOOL")
@@ -58,10 +60,11 @@ def function_tool(function: Callable[..., object], *, name: str | None = None, d
         if inspect.iscoroutinefunction(inner):
             result = bound()
         else:
-            result = await anyio.to_thread.run_sync(bound, abandon_on_cancel=True)
+            # A limiter of its own: in the shared pool, forty slow tools would stall every other agent.
+            result = await anyio.to_thread.run_sync(bound, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
         return await result if inspect.isawaitable(result) else result
 
-    return Tool(ToolSchema(name, description or inspect.getdoc(inner) or "", signature.schema), run)
+    return Tool(ToolSchema(name, description or inspect.getdoc(inner) or "", signature.schema), run, parallel=parallel)
 
 
 def _read(function: Callable[..., object], inner: Callable[..., object], name: str) -> _Signature:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dsh_llm import ImageBlock, TextBlock, ToolSchema
 from pydantic_core import PydanticSerializationError, to_json
@@ -31,6 +31,8 @@ class ToolResult:
     content: tuple[TextBlock | ImageBlock, ...]
     error: str | None = None
     """A code, such as "INVALID_ARGS", if the call failed."""
+    meta: Mapping[str, Any] | None = None
+    """JSON that is logged for the user's eyes, such as a diff. The model never sees it."""
 
     @classmethod
     def of(cls, value: object) -> ToolResult:
@@ -52,6 +54,8 @@ class Tool:
     run: Callable[[ToolCall], Awaitable[object]]
     when: Callable[[Agent], bool] | None = None
     """Which agents have it; all, if `None`."""
+    parallel: bool = False
+    """Whether it is safe to run beside other such calls."""
 
 
 def _block(value: object) -> TextBlock | ImageBlock:

@@ -1,0 +1,1 @@
+"""The default session store: one SQLite file in dsh's home."""
