@@ -42,6 +42,7 @@ async def _ask(agent: Agent) -> tuple[Message, FinishKind]:
         options = await agent.ctx.waterfall(AGENT_REQUEST, _unchanged, agent, await _request(agent))
         session.append_header(options)
         await session.flush()
+        await anyio.lowlevel.checkpoint_if_cancelled()
         reply = await _stream(agent, options)
         if reply.reason is None:
             raise LlmError("A listener of llm/stream dropped the finish chunk.", "INVALID_STREAM")

@@ -130,6 +130,14 @@ class TurnStream:
     def __anext__(self) -> Awaitable[AgentEvent]:
         return self._events.__anext__()
 
+    async def ready(self) -> list[AgentEvent]:
+        """Wait for the next event, and take with it all that have already arrived. Empty at the end."""
+        first = await anext(self._events, None)
+        events, queue = [first], self._turn._queue
+        while queue:
+            events.append(queue.popleft())
+        return [event for event in events if event is not None]
+
     async def __aenter__(self) -> Self:
         return self
 

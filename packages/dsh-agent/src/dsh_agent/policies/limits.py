@@ -70,7 +70,12 @@ def apply(ctx: Context, config: Config) -> None:
             await turn.ended.wait()
         turn.cancel(_stop("seconds", f"{config.max_seconds:g} seconds"))
 
+    def admit(agent: Agent, turn: Turn) -> None:
+        if agent.parent is not None and (stop := check(agent, True)):
+            turn.cancel(stop)
+
     ctx.on(TURN_STOPPING, check)
+    ctx.on(TURN_STARTED, admit)
     if config.max_cost is not None:
         ctx.on(AGENT_REQUEST, need_price, prepend=True)
     if config.max_seconds is not None:
