@@ -1,7 +1,7 @@
 import itertools
 
 import pytest
-from cordis import ConfigError
+from cordis import ConfigError, PluginConfig
 from cordis.loader import Env, boot
 
 SHOP = """
@@ -141,6 +141,21 @@ async def test_a_group_isolates_takes_inserts_and_is_disabled_whole(write):
         assert list(ctx.loader.entries) == ["store"]
 
 
+async def test_a_groups_config_replaces_its_rows():
+    group = {"id": "annex", "group": True, "config": [{"id": "old", "name": "stock"}]}
+    again = {"id": "annex", "config": [{"id": "new", "name": "stock"}]}
+    async with boot("shop", patches=[{"insert": [group]}, again]) as ctx:
+        assert list(ctx.loader.entries) == ["store", "new"]
+
+
+@pytest.mark.parametrize("key", ["base_url", "baseUrl", "baseURL"])
+def test_a_key_may_be_camel_case(key):
+    class Config(PluginConfig):
+        base_url: str
+
+    assert Config.model_validate({key: "u"}).base_url == "u"
+
+
 class TestDiscovery:
     @pytest.fixture(autouse=True)
     def pears(self, shop, install):
@@ -168,6 +183,7 @@ class TestDiscovery:
         [
             ("import missing_sdk", "No module named 'missing_sdk'"),
             ("raise SystemExit(3)", "SystemExit: 3"),
+            ("def apply(ctx): raise SystemExit(3)", "It called sys.exit"),
             ("def apply(ctx): raise OSError('mould')", "OSError: mould"),
             ("inject = ['fridge']\ndef apply(ctx): pass", "the service 'fridge'"),
         ],
@@ -200,6 +216,9 @@ class TestDiscovery:
         ("!!js process.env.SHOP_SET", "from env"),
         ("!!js process.env.SHOP_UNSET ?? 'a b'", "a b"),
         ("!!js process.env.SHOP_UNSET || 3080", 3080),
+        ("'${SHOP_SET}'", "${SHOP_SET}"),
+        ("$5", "$5"),
+        ("{qwen3:8b: 1}", {"qwen3:8b": 1}),
         ("off", "off"),
         ("no", "no"),
         ("2024-10-21", "2024-10-21"),
@@ -280,7 +299,20 @@ MISTAKES = [
     ("- id: store\n  config:\n    title: !!js os.hostname()", "p.yml:3: Config is never run as code. Write !env NAME"),
     ("- id: store\n  config: !!python/name:builtins.print ''", "p.yml:2: Unknown tag !!python/name"),
     ("- id: store\n  config: {title: 'sk-secret}", "p.yml:2: Not valid YAML"),
-    ("- id: store\n\tconfig: {}", "p.yml:2: Not valid YAML"),
+    ("- id: store\n\tconfig: {}", "p.yml:2: Not valid YAML: it has a tab. Use spaces."),
+    ("- id:\xa0store\n  config: {}", "Line 1 has a no-break space"),
+    ("[]\n---\n[]", "p.yml:2: Not valid YAML: a second document starts here."),
+    ("- id: store\n  config: {title:sk-secret}", "p.yml:2: Write `title: VALUE`, with a colon and a space."),
+    ("- id: store\n  config: {title: t, sk-secret}", "p.yml:2: 'store': Unknown config key '<hidden>'."),
+    ("- id: store\n  config:\n    title: !env gsk_4fQ9xT2mLp7Rw1Zc8Vb3", "The environment variable <hidden> is not set."),
+    ("- id: store\n  config:\n    title: ${TITLE}", "p.yml:3: To read a variable, write !env TITLE."),
+    ("- id: store\n  config:\n    title: $SHOP_TITLE", "p.yml:3: To read a variable, write !env SHOP_TITLE."),
+    ("- id: store\n  config:\n    title: process.env.T ?? 'a'", "p.yml:3: To read a variable, write !env T."),
+    ("- id: store\n  config: {title: t, opening_hour: true}", "'opening_hour': Input should be a number, not true or false."),
+    ("- id: store\n  config:\n  opening_hour: 3", "A plugin's own settings are indented under `config:`."),
+    ("- insert:\n  - name: stock\n    isolate: {stroe: true}", "p.yml:3: 'stock' isolates 'stroe', which nothing provides. Did you mean 'store'?"),
+    ("- insert:\n  - discover: cordis.plugin", "p.yml:2: No package has entry points in 'cordis.plugin'. Did you mean 'cordis.plugins'?"),
+    ("- insert:\n  - name: '@deepseek-ai/dsh-stock'", "Did you mean 'stock'?"),
     (TITLED.encode("cp1252"), "Save it as UTF-8."),
     ("- &self [*self]", "an alias contains itself"),
     (BOMB, "With its aliases expanded, the file has over 200,000 values."),

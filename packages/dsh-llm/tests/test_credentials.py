@@ -84,3 +84,9 @@ async def test_no_repr_holds_a_key(key):
     key.credentials.store("ACME_KEY", "hunter2")
     configured = ApiKey("acme", KeyConfig(api_key="hunter2"), key.credentials)
     assert "hunter2" not in repr([configured, key.credentials.find("ACME_KEY"), configured.config.model_dump()])
+
+
+@pytest.mark.parametrize("written", ["${ACME_KEY}", "$ACME_KEY", "!env ACME_KEY", "process.env.ACME_KEY"])
+def test_a_variable_in_quotes_is_not_taken_for_the_key(written):
+    with pytest.raises(ValueError, match="write !env NAME with no quotes"):
+        KeyConfig(api_key=written)

@@ -1,16 +1,22 @@
 """Plugin settings: the base model, and validation errors in plain words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from pydantic import AliasChoices, AliasGenerator, BaseModel, ConfigDict, ValidationError
+from pydantic import AliasChoices, AliasGenerator, BaseModel, ConfigDict, ValidationError, field_validator
 from pydantic.alias_generators import to_camel, to_snake
 from pydantic_core import ErrorDetails
 
-from .errors import ConfigError, suggest
+from .errors import ConfigError, masked, suggest
 
 KeyPath = tuple[str | int, ...]
+
+
+def spellings(name: str) -> list[str]:
+    """The keys that set a field: `base_url`, `baseUrl` and `baseURL`."""
+    camel = to_camel(name)
+    return list(dict.fromkeys([name, camel, camel.replace("Url", "URL")]))
 
 
 class PluginConfig(BaseModel):
@@ -21,8 +27,18 @@ class PluginConfig(BaseModel):
         frozen=True,
         defer_build=True,
         hide_input_in_errors=True,
-        alias_generator=AliasGenerator(validation_alias=lambda name: AliasChoices(name, to_camel(name))),
+        allow_inf_nan=False,
+        alias_generator=AliasGenerator(validation_alias=lambda name: AliasChoices(*spellings(name))),
     )
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _true_is_no_number(cls, raw: object, read: Callable[[object], object]) -> object:
+        # Strict mode would refuse it too, but also the text that `!env` gives for a number.
+        value = read(raw)
+        if isinstance(raw, bool) and type(value) in (int, float):
+            raise ValueError("Input should be a number, not true or false")
+        return value
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +67,12 @@ def validate(model: type[BaseModel], raw: object) -> BaseModel:
 
 def _issue(model: type[BaseModel], detail: ErrorDetails) -> Issue:
     path = detail["loc"]
-    dotted = ".".join(map(str, path))
+    dotted = ".".join(masked(str(step)) for step in path)
     if detail["type"] == "missing":
         return Issue(path, f"Config key {dotted!r} is required.", missing=True)
     if detail["type"] == "extra_forbidden":
         key, known = str(path[-1]), _keys_at(model, path[:-1])
-        if to_snake(key) in known and key == to_camel(to_snake(key)):
+        if to_snake(key) in known and key in spellings(to_snake(key)):
             return Issue(path, f"Config key {dotted!r} is also given as {to_snake(key)!r}.")
         return Issue(path, f"Unknown config key {dotted!r}.{suggest(to_snake(key), known)}")
     if detail["type"] == "model_type":

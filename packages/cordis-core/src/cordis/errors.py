@@ -1,5 +1,6 @@
 """The kernel's errors, and the wording that they share."""
 
+import re
 from collections.abc import Iterable
 
 
@@ -22,13 +23,26 @@ class ServiceError(CordisError, AttributeError):
     """`ctx.<key>` named a service that this plugin cannot use."""
 
 
-def suggest(wrong: str, known: Iterable[str]) -> str:
-    """A sentence to append to an error: the nearest right name, else all of them."""
+HIDDEN = "<hidden>"
+
+
+def masked(name: str) -> str:
+    """A name that a user wrote, for a message, unless it looks like a key that was pasted in its place."""
+    return HIDDEN if re.search(r"\bsk-|(?=[A-Za-z]{0,64}\d)[A-Za-z\d]{20}", name) else name
+
+
+def near(wrong: str, known: Iterable[str], cutoff: float = 0.8) -> str | None:
+    """The name that `wrong` is most likely a slip for."""
     import difflib
 
+    return next(iter(difflib.get_close_matches(wrong, known, n=1, cutoff=cutoff)), None)
+
+
+def suggest(wrong: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error: the nearest right name, else all of them."""
     names = sorted(set(known))
-    if close := difflib.get_close_matches(wrong, names, n=1):
-        return f" Did you mean {close[0]!r}?"
+    if meant := near(wrong, names, 0.6):
+        return f" Did you mean {meant!r}?"
     if not names:
         return ""
     return f" Known: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."

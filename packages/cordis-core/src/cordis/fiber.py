@@ -259,7 +259,8 @@ class Fiber:
                     finally:
                         # Before a generator resumes: its resources outlive what was registered on them.
                         await self._unload()
-        except Exception as error:
+        except (Exception, SystemExit) as raised:
+            error = raised if isinstance(raised, Exception) else RuntimeError(f"It called sys.exit({raised.code!r}).")
             self.error = self.error if served else error
             self._report(error)
         await self._unload()

@@ -51,6 +51,13 @@ class KeyConfig(PluginConfig):
     api_key_env: str | None = None
     """The name of the variable that holds the key."""
 
+    @field_validator("api_key")
+    @classmethod
+    def _is_no_reference(cls, key: SecretStr | None) -> SecretStr | None:
+        if key is not None and re.fullmatch(r"\$\{\w+\}|\$[A-Z_]+|(!env |process\.env\.).*", key.get_secret_value()):
+            raise ValueError("this would be sent as it is. To read a variable, write !env NAME with no quotes")
+        return key
+
     @field_validator("api_key_env")
     @classmethod
     def _is_a_name(cls, name: str | None) -> str | None:

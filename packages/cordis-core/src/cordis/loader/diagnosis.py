@@ -6,7 +6,7 @@ from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
 from ..config import InvalidConfigError
-from ..errors import suggest
+from ..errors import near, suggest
 from ..fiber import State
 from ..plugins import Plugin
 from .entry import Entry
@@ -39,7 +39,17 @@ class Diagnosis:
         for group in (failed, causes, waiting):
             if found := [entry.problem for entry in group if entry.problem and not entry.row.optional]:
                 return found
-        return []
+        return list(self._misspelt_realms())
+
+    def _misspelt_realms(self) -> Iterator[str]:
+        """Isolating a service that nobody has does nothing, and leaves the one that was meant shared."""
+        fibers = [entry.fiber for entry in self._entries if entry.fiber]
+        known = {key for fiber in fibers[:1] for key in fiber._kernel.registry.keys()}  # noqa: SIM118
+        for row in self._rows:
+            for key in row.isolate.keys() - known:
+                if row.enabled and (meant := near(key, known)):
+                    where = row.set_by["isolate"]
+                    yield f"{where}: {row.id!r} isolates {key!r}, which nothing provides. Did you mean {meant!r}?"
 
     def _subject(self, row: Row) -> str:
         if row.optional and row.found_in:

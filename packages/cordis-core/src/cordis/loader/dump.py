@@ -7,11 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel, SecretStr
 
+from ..errors import HIDDEN, masked
 from .entry import Entry
 from .located import REQUIRED, Env
 from .rows import Row
-
-HIDDEN = "<hidden>"
 
 # By name too, because a misspelt `api_key` is not marked as a secret by any model.
 _SECRET_NAME = re.compile(r"(?!.*(env|tokens|field)$).*(key|secret|token|pass|auth|credential|cookie|headers)", re.I)
@@ -61,11 +60,12 @@ def _leaves(value: object) -> Iterator[object]:
 
 def _shown(value: object, secrets: set[str], *, hide: bool) -> object:
     if isinstance(value, Env):
-        return {
-            "!env": value.name if value.default is REQUIRED else [value.name, _shown(value.default, secrets, hide=hide)]
-        }
+        name = masked(value.name)
+        return {"!env": name if value.default is REQUIRED else [name, _shown(value.default, secrets, hide=hide)]}
     if isinstance(value, Mapping):
-        return {str(k): _shown(v, secrets, hide=hide or bool(_SECRET_NAME.match(str(k)))) for k, v in value.items()}
+        return {
+            masked(str(k)): _shown(v, secrets, hide=hide or bool(_SECRET_NAME.match(str(k)))) for k, v in value.items()
+        }
     if isinstance(value, list | tuple):
         return [_shown(item, secrets, hide=hide) for item in value]
     if value is None or isinstance(value, bool):

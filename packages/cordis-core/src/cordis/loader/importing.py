@@ -18,7 +18,7 @@ from .rows import Row
 
 def local_path(row: Row) -> Path | None:
     """The file that a row names, if it names one."""
-    if row.found_in is not None:
+    if row.found_in is not None or row.name.startswith("@"):  # The original's rows name npm packages.
         return None
     if row.name.startswith("file:"):
         from urllib.parse import urlsplit
@@ -48,7 +48,8 @@ def import_plugin(row: Row, source: bytes | None, installed: Installed, discover
             if not re.match(rf"{re.escape(error.name or '')}($|[.:])", row.name):
                 raise  # The module exists; something that it imports does not.
     known = [name for group in groups for name in installed.group(group)]
-    advice = install_advice(installed, row.name) or f"{suggest(row.name, known)} A local plugin is written ./name.py."
+    bare = row.name.rpartition("/dsh-")[2]
+    advice = install_advice(installed, bare) or f"{suggest(bare, known)} A local plugin is written ./name.py."
     raise ConfigError(f"No installed plugin or module is named {row.name!r}.{advice}")
 
 
@@ -71,6 +72,7 @@ def _run_file(path: Path, source: bytes) -> ModuleType:
     sys.modules[name] = module  # Pydantic and dataclasses look their classes' modules up.
     # Not through the import system: its bytecode cache misses an edit made within the same second.
     exec(compile(source, path, "exec", dont_inherit=True), module.__dict__)  # noqa: S102
+    vars(module).setdefault("name", path.name)
     return module
 
 

@@ -16,6 +16,10 @@ class Installed:
         self._all = entry_points()
         self._groups: dict[str, dict[str, list[EntryPoint]]] = {}
 
+    @property
+    def groups(self) -> set[str]:
+        return self._all.groups
+
     def group(self, group: str) -> dict[str, list[EntryPoint]]:
         if group not in self._groups:
             named = defaultdict(list)

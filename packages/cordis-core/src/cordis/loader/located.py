@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..errors import ConfigError
+from ..errors import ConfigError, masked
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,9 +72,9 @@ def evaluate(value: object, origin: Origin) -> Any:
         if text := os.environ.get(value.name):
             return text
         if value.default is REQUIRED:
+            name = masked(value.name)
             raise (value.origin or origin).error(
-                f"The environment variable {value.name} is not set. "
-                f"Set it, or give a default: !env [{value.name}, default]"
+                f"The environment variable {name} is not set. Set it, or give a default: !env [{name}, default]"
             )
         return value.default
     if isinstance(value, Mapping):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import ConfigError, suggest
+from ..errors import ConfigError, masked, near, suggest
 from .installed import BUNDLES, Installed
 from .layers import Sourced, bundle_patches, install_advice
 from .located import Env, LocatedDict, Origin, evaluate, locate
@@ -80,7 +80,7 @@ _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "isolate": (_is_isolation, "a mapping of service names to true or a label"),
     "group": (lambda value: isinstance(value, bool), "true or false"),
     "discover": (_is_text, "the name of an entry-point group"),
-    "insert": (lambda value: isinstance(value, list), "a list of rows"),
+    "insert": (lambda value: isinstance(value, list), "a list of rows, each starting with `- `"),
 }
 _SETTABLE = ("config", "disabled", "inject", "isolate")
 
@@ -91,7 +91,10 @@ def _checked(raw: object, origin: Origin, allowed: Iterable[str], what: str) -> 
     for key, value in raw.items():
         at = locate(raw, [key], origin)
         if key not in allowed:
-            raise at.error(f"Unknown field {key!r} in a {what}.{suggest(str(key), allowed)}")
+            advice = suggest(str(key), allowed)
+            if "config" in allowed and not advice.endswith("?"):
+                advice += " A plugin's own settings are indented under `config:`."
+            raise at.error(f"Unknown field {masked(str(key))!r} in a {what}.{advice}")
         is_valid, expected = _FIELDS[key]
         if not is_valid(value):
             raise at.error(f"`{key}` must be {expected}.")
@@ -162,6 +165,13 @@ class _Composer:
         self.rows[row.id] = row
 
     def _discover(self, parent: Row, group: str) -> None:
+        # A group may be empty, so only one that a user wrote, and that nearly names another, is a mistake.
+        if (
+            parent.origin.line
+            and not self._installed.group(group)
+            and (meant := near(group, self._installed.groups, 0.9))
+        ):
+            raise parent.origin.error(f"No package has entry points in {group!r}. Did you mean {meant!r}?")
         for name in self._installed.group(group):
             if name not in self.rows:
                 self.rows[name] = Row(name, name, parent.origin, parent, found_in=group)

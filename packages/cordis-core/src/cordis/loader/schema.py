@@ -9,11 +9,10 @@ from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
-from ..config import PluginConfig
+from ..config import PluginConfig, spellings
 from .entry import Entry
 from .rows import Row
 
@@ -56,11 +55,11 @@ class _Documented(GenerateJsonSchema):
         for name, text in _docstrings(schema["cls"]).items():
             properties.get(name, {}).setdefault("description", text)
         if issubclass(schema["cls"], PluginConfig):
-            aliases = {name: to_camel(name) for name in properties if to_camel(name) != name}
-            result["patternProperties"] = {f"^{alias}$": properties[name] for name, alias in aliases.items()}
+            aliases = {name: others for name in properties if (others := spellings(name)[1:])}
+            result["patternProperties"] = {f"^({'|'.join(aliases[name])})$": properties[name] for name in aliases}
             for name in [name for name in result.get("required", ()) if name in aliases]:
                 result["required"].remove(name)
-                result.setdefault("allOf", []).append({"anyOf": [{"required": [name]}, {"required": [aliases[name]]}]})
+                result.setdefault("allOf", []).append({"anyOf": [{"required": [key]} for key in spellings(name)]})
         return result
 
 

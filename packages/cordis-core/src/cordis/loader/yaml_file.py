@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from ..errors import ConfigError
+from ..errors import ConfigError, masked
 from .located import REQUIRED, Env, LocatedDict, Origin
 
 MAX_BYTES = 1 << 20
@@ -17,6 +17,7 @@ MAX_VALUES = 200_000
 
 _CORE = "tag:yaml.org,2002:"
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_UNTAGGED = re.compile(r"\$\{(\w+)(?::?-.*)?\}|\$([A-Z_][A-Z0-9_]+)|process\.env\.(\w+).*", re.ASCII)
 _JS_ENV = re.compile(
     r"""process\.env\.(?P<name>[A-Za-z_]\w*)
         (?:\s*(?:\?\?|\|\|)\s*(?P<default>'[^'\\]*'|"[^"\\]*"|-?\d+(?:\.\d+)?|true|false|null))?""",
@@ -41,11 +42,23 @@ def read_yaml(path: Path) -> object:
     except MarkedYAMLError as error:
         # The library's own message quotes the line, which may hold a key.
         mark = error.problem_mark or error.context_mark
-        raise replace(origin, line=mark and mark.line + 1).error(f"Not valid YAML: {error.problem}.") from None
+        raise replace(origin, line=mark and mark.line + 1).error(f"Not valid YAML: {_why(error, data)}") from None
     except YAMLError:
         raise origin.error("Not valid YAML: it holds bytes that are not text. Save it as UTF-8.") from None
     except RecursionError:
         raise origin.error("The values are nested too deeply, or an alias contains itself.") from None
+
+
+def _why(error: MarkedYAMLError, data: bytes) -> str:
+    problem = str(error.problem)
+    if "another document" in problem:
+        return "a second document starts here. Take out the `---`."
+    if "'\\t'" in problem:
+        return "it has a tab. Use spaces."
+    if (at := data.find("\N{NO-BREAK SPACE}".encode())) >= 0:  # Pasted from a web page, and invisible.
+        line = data.count(b"\n", 0, at) + 1
+        return f"{problem}. Line {line} has a no-break space; type a plain one."
+    return f"{problem}."
 
 
 class _Builder:
@@ -72,6 +85,9 @@ class _Builder:
         if isinstance(node, SequenceNode) and kind == "seq":
             return [self.build(item) for item in node.value]
         if isinstance(node, ScalarNode) and kind in ("str", "timestamp", "value"):
+            if not node.style and (found := _UNTAGGED.fullmatch(node.value)):
+                name = masked(found[found.lastindex or 0])
+                raise self._at(node).error(f"To read a variable, write !env {name}. To mean this very text, quote it.")
             return node.value  # A date is text here, as in `api_version: 2024-10-21`.
         if isinstance(node, ScalarNode) and kind in ("null", "bool", "int", "float"):
             try:
@@ -88,6 +104,9 @@ class _Builder:
             if not isinstance(key_node, ScalarNode):
                 raise at.error("A key must be plain text. Quote a value that starts with { or [.")
             value = self.build(value_node)
+            if value is None and not key_node.style and node.flow_style and (joined := re.match(r"\w+[:=]", key)):
+                # The rest is a value, perhaps a secret, which errors would show as a key.
+                raise at.error(f"Write `{joined[0][:-1]}: VALUE`, with a colon and a space.")
             if key_node.tag == f"{_CORE}merge":
                 merged += value if isinstance(value, list) else [value]
             elif key in result:
