@@ -13,8 +13,11 @@ class ModelConfig(PluginConfig):
     """What is known of a model. Each field that is set replaces the built-in one."""
 
     context_window: PositiveInt | None = None
+    """The context size, in tokens."""
     max_output_tokens: PositiveInt | None = None
+    """The most that the model can write."""
     images: bool | None = None
+    """Whether it can see images."""
 
 
 class RouteSettings(HttpConfig):

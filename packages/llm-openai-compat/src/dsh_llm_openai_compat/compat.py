@@ -17,12 +17,15 @@ class Compat(PluginConfig):
     """One layer of switches. Only those that it sets count; the defaults suit an unknown endpoint."""
 
     api: Literal["chat", "responses"] = "chat"
+    """Chat Completions or Responses."""
     context_window: PositiveInt | None = None
+    """The model's context size, in tokens."""
     max_output_tokens: PositiveInt | None = None
     """The most that the model can write."""
     max_tokens: PositiveInt | None = None
     """The output cap of a request that names none."""
     images: bool = True
+    """Whether the model can see images."""
     efforts: dict[str, Fields | None] = {}  # noqa: RUF012 - pydantic copies it
     """Each effort and the fields that ask for it. A list, or null fields, means the API's own field."""
     reasoning_effort: str | None = None
@@ -30,6 +33,7 @@ class Compat(PluginConfig):
     temperature: Literal["any", "effort-off", "fixed"] = "any"
     """When a temperature other than 1 is taken."""
     max_stops: NonNegativeInt | None = None
+    """How many stop sequences it takes."""
     tool_choices: tuple[Literal["none", "required", "named"], ...] = ("none", "required", "named")
     """The values of `tool_choice` that the endpoint obeys, beside "auto"."""
     output_schema: Literal["json-schema", "json-object", "grammar", "none"] = "json-schema"
@@ -47,6 +51,7 @@ class Compat(PluginConfig):
 
     # Chat Completions only.
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    """The field for the output cap, in Chat Completions."""
     stream_usage: bool = True
     """Whether it takes `stream_options`."""
     reasoning_field: Literal["echo", "none", "reasoning_content", "reasoning"] = "echo"
@@ -60,6 +65,7 @@ class Compat(PluginConfig):
     user_follows: Literal["any", "not-tool", "assistant"] = "any"
     """What a user message may follow."""
     tools_need_effort_off: bool = False
+    """Whether Chat Completions takes tools only with the effort `off`."""
 
     # Responses only.
     encrypted_reasoning: bool = True

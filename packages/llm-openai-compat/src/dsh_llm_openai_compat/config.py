@@ -41,7 +41,9 @@ class RouteConfig(HttpConfig, Compat):
     key_header: HeaderName | None = None
     """The header that holds the bare key, in place of `Authorization: Bearer`."""
     headers: dict[HeaderName, Annotated[SecretStr, AfterValidator(_header_value)]] = {}  # noqa: RUF012
+    """More headers. Their values are treated as secrets."""
     default_model: str | None = None
+    """What the route's name alone means."""
     models: dict[str, Compat] = {}  # noqa: RUF012
     """Switches by a model's id, or by a pattern such as `qwen*`."""
     discover: bool = True
