@@ -90,7 +90,7 @@ class Agent:
     def steer(self, *prompt: Prompt, source: str | None = None) -> Turn:
         """Have the running turn take this in at its next step, or start a turn if there is none. Returns that turn."""
         letter = Letter.of(prompt, source)
-        turn = next((turn for turn in self._turns if turn.task is not None), None)
+        turn = next((turn for turn in self._turns if turn.abort is not None), None)
         if turn is None:
             return self._start(self._new_turn(letter))
         self.inbox.post(letter)
@@ -139,7 +139,13 @@ class Agent:
         self._turns.append(turn)
         self.inbox.keep(turn.letter, "turn")
         # As the agent's newest effect, the turn ends before the listeners that guard it are removed.
-        turn.task = self.ctx.spawn(self._wait_and_take, turn)
+        task = self.ctx.spawn(self._wait_and_take, turn)
+
+        def abort() -> None:
+            self.inbox.drop(turn.letter)  # Now, while the turn before it still holds the session.
+            task.dispose()
+
+        turn.abort = abort
         return turn
 
     async def _wait_and_take(self, turn: Turn) -> None:
@@ -157,11 +163,10 @@ class Agent:
         except Exception as error:
             turn.error = error
         except BaseException:
-            if turn.task is not None:
+            if turn.abort is not None:
                 turn.stop = CANCELLED
             raise
         finally:
-            self.inbox.drop(turn.letter)
             self._turns.remove(turn)
             turn.end()
             self.ctx.emit(TURN_ENDED, self, turn)
@@ -185,7 +190,7 @@ class Agent:
         except Exception as error:
             turn.error = error
         except BaseException:
-            if turn.task is not None:
+            if turn.abort is not None:
                 turn.stop = CANCELLED
             raise
         finally:

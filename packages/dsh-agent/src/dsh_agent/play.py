@@ -44,13 +44,13 @@ async def play(agent: Agent, turn: Turn, services: Context, waiting: Sequence[Le
         except Exception as error:
             turn.error = error
         except BaseException:
-            turn.task, turn.stop = None, turn.stop or CANCELLED
+            turn.abort, turn.stop = None, turn.stop or CANCELLED
             close_step(agent.session)
             with anyio.move_on_after(_LAST_WORD_SECONDS, shield=True):
                 await agent.ctx.serial(TURN_STOPPING, agent, False)
             raise
         finally:
-            turn.task = None  # From here on, a cancel is too late and a steer starts a new turn.
+            turn.abort = None  # From here on, a cancel is too late and a steer starts a new turn.
             _close(agent, turn)
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar
 
 import anyio
-from cordis import Effect
 from dsh_llm import Delta, Usage
 
 from .errors import AgentError
@@ -66,15 +65,16 @@ class Turn:
         """Why it was cut off, if it was."""
         self.error: Exception | None = None
         self.ended = anyio.Event()
-        self.task: Effect | None = None
+        self.abort: Callable[[], None] | None = None
+        """Set for as long as it can still be steered or cancelled."""
         self._queue: deque[AgentEvent] = deque()
         self._news = anyio.Event()
 
     def cancel(self, why: Stop = CANCELLED) -> None:
         """End this turn alone, even in mid-step. What was said so far is kept."""
-        if self.task is not None:
-            task, self.task, self.stop = self.task, None, why
-            task.dispose()
+        if self.abort is not None:
+            abort, self.abort, self.stop = self.abort, None, why
+            abort()
 
     def __await__(self) -> Generator[Any, None, RunResult[Any]]:
         yield from self.ended.wait().__await__()
@@ -90,7 +90,7 @@ class Turn:
             self._news.set()
 
     def end(self) -> None:
-        self.task = None
+        self.abort = None
         self.ended.set()
         self._news.set()
 
