@@ -85,6 +85,7 @@ async def test_a_users_profile_lists_bundles(write, tmp_path):
     ("profile", "text", "message"),
     [
         ("nihgt", "", "no profile 'nihgt'. Did you mean 'night'"),
+        ("till", "", "no profile 'till'. Install the package shop-till"),
         ("../up", "", "not a profile name"),
         (
             "mine",
@@ -99,6 +100,23 @@ async def test_a_bad_profile_is_named(write, tmp_path, profile, text, message):
     write("profiles/mine/profile.yml", text)
     with pytest.raises(ConfigError, match=message):
         async with boot(profile, home=tmp_path):
+            pass
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("cordis.patch.yaml", "This file is not read. Move what it says to cordis.patch.yml"),
+        ("profiles/night/cordis.patch.yml.txt", "This file is not read"),
+        ("profiles/night/profile.yaml", "Move what it says to profile.yml"),
+        ("profiles/nigth/cordis.patch.yml", "There is no profile 'nigth'. Did you mean 'night'"),
+    ],
+)
+async def test_a_file_with_nearly_the_right_name_is_not_passed_over(write, tmp_path, name, message):
+    write("profiles/of-a-removed-package/cordis.patch.yml", "[]")
+    write(name, "- {id: owl, disabled: true}")
+    with pytest.raises(ConfigError, match=f"{name}: .*{message}"):
+        async with boot("night", home=tmp_path):
             pass
 
 

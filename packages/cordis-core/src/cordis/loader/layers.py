@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ..errors import ConfigError, explain, suggest
+from ..errors import ConfigError, explain, near, suggest
 from .installed import BUNDLES, Installed
 from .located import LocatedDict, Origin, locate
 
@@ -42,6 +42,8 @@ def gather(installed: Installed, profile: str | None, home: Path | None, patches
     """Every patch of every layer. With no `home`, only bundles and `patches` count."""
     if isinstance(patches, str | os.PathLike | Mapping):
         raise ConfigError("`patches` must be a list of paths and dicts; put a single patch in a list.")
+    if home is not None:
+        _refuse_misnamed(installed, profile, home)
     if profile is not None:
         yield from bundle_patches(installed, _bundles_of(installed, profile, home))
     for path in _user_files(profile, home):
@@ -49,6 +51,19 @@ def gather(installed: Installed, profile: str | None, home: Path | None, patches
             yield from _file(path)
     for position, patch in enumerate(patches):
         yield from _expand(patch, Origin(f"patches[{position}]"))
+
+
+def _refuse_misnamed(installed: Installed, profile: str | None, home: Path) -> None:
+    """A file with nearly the right name would be passed over, while its author believes that it applies."""
+    for path in source_files(profile, home, ()):
+        for slip in (path.with_suffix(".yaml"), path.with_suffix(".yml.txt")):
+            if os.path.isfile(slip):
+                raise Origin(str(slip)).error(f"This file is not read. Move what it says to {path.name}.")
+    for path in home.glob(f"profiles/*/{PATCH_FILE}") if profile else ():
+        name = path.parent.name
+        known = name == profile or name in installed.group(BUNDLES) or path.with_name(PROFILE_FILE).exists()
+        if not known and near(name.lower(), [str(profile)]):
+            raise Origin(str(path)).error(f"There is no profile {name!r}. Did you mean {profile!r}?")
 
 
 def source_files(profile: str | None, home: Path | None, patches: Sequence[Patch]) -> list[Path]:
@@ -111,6 +126,8 @@ def _bundles_of(installed: Installed, profile: str, home: Path | None) -> list[s
         return _listed_bundles(installed, own[profile])
     if profile in installed.group(BUNDLES):
         return [profile]
+    if advice := install_advice(installed, profile):
+        raise ConfigError(f"There is no profile {profile!r}.{advice}")
     make = f" To make one, list its `bundles:` in {home / 'profiles' / profile / PROFILE_FILE}." if home else ""
     raise ConfigError(f"There is no profile {profile!r}.{suggest(profile, [*own, *installed.group(BUNDLES)])}{make}")
 
@@ -125,7 +142,7 @@ def _listed_bundles(installed: Installed, path: Path) -> list[str]:
         raise origin.error("A profile lists its bundles, as in `bundles: [base]`.")
     for name in names:
         if name not in installed.group(BUNDLES):
-            raise origin.error(_no_bundle(installed, name))
+            raise origin.error(_no_bundle(installed, name) + install_advice(installed, name))
     return names
 
 
