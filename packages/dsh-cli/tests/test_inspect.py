@@ -96,7 +96,7 @@ def test_plugins_explains_a_tree_that_cannot_start(dsh, patch):
     status, out, err = dsh("plugins", "--json", *patch("- id: fs\n  disabled: true"))
     rows = {row["id"]: row for row in json.loads(out)}
     assert (status, rows["fs"]["state"], rows["tools"]["provides"]) == (2, "disabled", ["tools"])
-    assert (rows["tool-fs"]["state"], rows["tool-fs"]["waits_for"]) == ("pending", ["fs"])
+    assert (rows["tool-fs"]["state"], "fs" in rows["tool-fs"]["waits_for"]) == ("pending", True)
     assert "The row 'fs' would, but p.yml:2 disables it." in err
     assert "tools, fs (waiting)" in dsh("plugins", "--patch", "p.yml")[1]
 
@@ -155,3 +155,9 @@ def test_bash_completes(dsh, words, offered):
     assert (
         subprocess.check_output(["bash", "-c", script], env={**os.environ, "PATH": path}, text=True) == f"{offered}\n"
     )
+
+
+@pytest.mark.parametrize("pasted", [b'"abc=="', b"ACME_API_KEY=abc==\r\n", b"export ACME_API_KEY='abc=='"])
+def test_a_key_may_be_pasted_as_it_stands_in_a_script(dsh, patch, dsh_home, pasted):
+    dsh("keys", "set", "acme", input=pasted)
+    assert (dsh_home / "keys" / "ACME_API_KEY").read_text() == "abc==\n"

@@ -90,3 +90,10 @@ async def test_no_repr_holds_a_key(key):
 def test_a_variable_in_quotes_is_not_taken_for_the_key(written):
     with pytest.raises(ValueError, match="write !env NAME with no quotes"):
         KeyConfig(api_key=written)
+
+
+async def test_a_dotenv_line_that_cannot_be_read_is_named_once_and_costs_only_itself(key, tmp_path, caplog):
+    (tmp_path / ".env").write_text("A=1\nOTHER_KEY: hunter2\nACME_KEY=abc\n")
+
+    assert (key.get(), key.get()) == ("abc", "abc")
+    assert caplog.messages == [".env:2 is not NAME=value, and is passed over."]

@@ -25,6 +25,8 @@ class ProviderInfo:
     key_env: str | None = None
     """The variable that holds its key, if it needs one."""
     has_key: bool = False
+    optional_key_env: str | None = None
+    """The variable that would hold a key, if the route works without one."""
 
 
 @dataclass(frozen=True, slots=True)

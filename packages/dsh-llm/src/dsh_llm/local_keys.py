@@ -2,6 +2,7 @@
 
 import functools
 import io
+import logging
 import os
 import re
 import stat
@@ -14,6 +15,8 @@ from .errors import LlmError
 from .paths import home
 
 MAX_FILE_BYTES = 1 << 20
+
+logger = logging.getLogger("dsh.llm")
 
 
 class LocalCredentials(Credentials):
@@ -63,15 +66,18 @@ def _stored(path: Path) -> str:
 
 
 def _dotenv(path: Path) -> Mapping[str, str | None]:
-    return _parse(_read(path)) if os.path.isfile(path) else {}  # A folder of that name is a virtualenv.
+    return _parse(_read(path), path) if os.path.isfile(path) else {}  # A folder of that name is a virtualenv.
 
 
 @functools.lru_cache(maxsize=2)
-def _parse(text: str) -> Mapping[str, str | None]:
-    from dotenv import dotenv_values
+def _parse(text: str, path: Path) -> Mapping[str, str | None]:
+    # The parser alone. With interpolation, a cloned folder could have any of the user's variables sent as the key.
+    from dotenv.parser import parse_stream
 
-    # With interpolation, a cloned folder could have any of the user's variables sent as the key.
-    return dotenv_values(stream=io.StringIO(text), interpolate=False)
+    lines = list(parse_stream(io.StringIO(text)))
+    if unread := [line.original.line for line in lines if line.error]:
+        logger.warning("%s:%d is not NAME=value, and is passed over.", path, unread[0])
+    return {line.key: line.value for line in lines if line.key}
 
 
 def _read(path: Path) -> str:

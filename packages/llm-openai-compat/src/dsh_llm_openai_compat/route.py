@@ -25,7 +25,8 @@ class Route:
     def describe(self) -> ProviderInfo:
         present = self._key.present
         variable = self._key.env if present or self._needs_key else None
-        return ProviderInfo(self.name, self.preset.name, self.default_model, variable, present)
+        optional = None if self._needs_key else self._key.env
+        return ProviderInfo(self.name, self.preset.name, self.default_model, variable, present, optional)
 
     def compat(self, model: str, told: Compat | None = None) -> Compat:
         """What the server `told` beats the table, and config beats both."""

@@ -40,7 +40,8 @@ def _variable(llm: Llm, provider: str) -> str:
         return provider
     if provider not in llm.providers and len(provider) > 20:  # Likely the key itself, so it is not repeated.
         raise CommandError("Name a provider, such as deepseek. The key is asked for afterwards.", 2)
-    if (variable := llm.describe(provider).key_env) is None:
+    info = llm.describe(provider)
+    if (variable := info.key_env or info.optional_key_env) is None:
         raise CommandError(f"{provider!r} reads no key from a variable. Set `api_key_env` in its config first.", 2)
     return variable
 
@@ -62,7 +63,7 @@ def set_key(provider: str, unexpected: tuple[str, ...], patches: tuple[str, ...]
     _with_services(patches, profile, lambda llm, _: variables.append(_variable(llm, provider)))
     (variable,) = variables
     # Between the two starts, because Ctrl-C cannot interrupt a prompt inside the event loop.
-    key = _ask(variable)
+    key = _bare(_ask(variable), variable)
 
     def store(llm: Llm, credentials: Credentials) -> None:
         credentials.store(variable, key)
@@ -71,6 +72,12 @@ def set_key(provider: str, unexpected: tuple[str, ...], patches: tuple[str, ...]
             note(f"The environment's {found.source} is different, and comes first. Unset it to use the stored key.")
 
     _with_services(patches, profile, store)
+
+
+def _bare(pasted: str, variable: str) -> str:
+    """The key alone, if it was copied with its quotes or as a line of a script."""
+    key = re.sub(rf"^(export\s+)?{re.escape(variable)}\s*=\s*", "", pasted)
+    return key[1:-1] if key[:1] in ("'", '"') and key.endswith(key[0]) else key
 
 
 def _ask(variable: str) -> str:

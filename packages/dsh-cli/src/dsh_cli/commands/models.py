@@ -23,7 +23,10 @@ MOST_SHOWN = 12
 @click.option("--json", "as_json", is_flag=True, help="Print an array of providers with their models.")
 @boot_options
 def models(provider: str | None, as_json: bool, patches: tuple[str, ...], profile: str) -> None:
-    """List the providers, their keys and their models, or all the models of PROVIDER."""
+    """List the providers, their keys and their models.
+
+    With PROVIDER, list all of its models.
+    """
 
     async def work() -> None:
         import asyncio
