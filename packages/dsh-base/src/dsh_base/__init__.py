@@ -1,5 +1,29 @@
-"""A working agent: the `base` bundle, and `Harness` to run it from Python."""
+"""A working agent: the `base` bundle, `Harness` to run it from Python, and what its front ends share."""
 
+from .blocking import SyncAgent, SyncHarness
 from .harness import Harness
+from .notices import Notice, describe_event
+from .offers import offered_models
+from .sandboxing import set_sandbox
+from .slash import NEW_SESSION
+from .summaries import CallSummary, ResultSummary, summarise_call, summarise_result
+from .usage import Spending, describe_cost, describe_usage, spending
 
-__all__ = ["Harness"]
+__all__ = [
+    "NEW_SESSION",
+    "CallSummary",
+    "Harness",
+    "Notice",
+    "ResultSummary",
+    "Spending",
+    "SyncAgent",
+    "SyncHarness",
+    "describe_cost",
+    "describe_event",
+    "describe_usage",
+    "offered_models",
+    "set_sandbox",
+    "spending",
+    "summarise_call",
+    "summarise_result",
+]

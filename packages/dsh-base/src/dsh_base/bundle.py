@@ -2,4 +2,6 @@
 
 from cordis.loader import Bundle
 
-bundle = Bundle([], extends=["llm", "agent", "workspace"])
+bundle = Bundle(
+    [{"insert": [{"id": "slash-commands", "name": "slash-commands"}]}], extends=["llm", "agent", "workspace"]
+)

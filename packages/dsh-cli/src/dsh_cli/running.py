@@ -13,9 +13,13 @@ from .terminal import note
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access")  # Importing them would slow `--help`.
+
 _USAGE_CODES = {
     *("NO_MODEL", "NO_ADAPTER", "UNKNOWN_MODEL", "MISSING_CREDENTIAL", "INVALID_CREDENTIAL", "INVALID_ENDPOINT"),
     *("UNSUPPORTED", "SESSION_NOT_FOUND", "EMPTY_PROMPT", "INVALID_WORKSPACE", "INVALID_CONFIG", "NO_SERVICE"),
+    *("INVALID_TURN", "INVALID_TITLE", "INVALID_QUERY", "INVALID_SESSION_ID", "UNKNOWN_PRICE", "UNKNOWN_COMMAND"),
+    *("INVALID_TASKS", "INVALID_RESULTS", "BATCH_BUSY"),
 }
 
 
@@ -31,8 +35,11 @@ class CommandError(click.ClickException):
             note(f"dsh: {line}")
 
 
-def boot_options(command: F) -> F:
-    """Add `--patch` and `--profile`, which arrive as `patches` and `profile`."""
+def boot_options(command: F, default: str = "headless") -> F:
+    """Add `--patch` and `--profile`, which arrive as `patches` and `profile`.
+
+    For another default profile, decorate with `partial(boot_options, default="web")`.
+    """
     patch = click.option(
         "--patch",
         "patches",
@@ -44,12 +51,23 @@ def boot_options(command: F) -> F:
     profile = click.option(
         "--profile",
         metavar="NAME",
-        default="headless",
+        default=default,
         show_default=True,
         shell_complete=profiles,
         help="What to start.",
     )
     return patch(profile(command))
+
+
+def sandbox_option(command: F) -> F:
+    """Add `--sandbox`, which arrives as `sandbox`. Give it to `dsh_base.set_sandbox` with each agent."""
+    option = click.option(
+        "--sandbox",
+        type=click.Choice(_SANDBOX_MODES),
+        metavar="MODE",
+        help="What tools may do without asking: read-only, workspace-write (the default) or danger-full-access.",
+    )
+    return option(command)
 
 
 def run_command(work: Callable[[], Awaitable[None]]) -> None:
