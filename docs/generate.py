@@ -31,13 +31,15 @@ def offered(group: str) -> list[str]:
 async def survey() -> tuple[dict[str, list[str]], Json]:
     """The ids under which bundles run each plugin, and the schema of a tree with them all. Nothing is started."""
     ids: dict[str, list[str]] = defaultdict(list, {name: [] for name in offered("cordis.plugins")})
+    groups: set[str] = set()
     async with open_context() as ctx:
         for bundle in offered("cordis.bundles"):
             for row in Loader(ctx, bundle, None, []).rows:
+                groups.update(filter(None, [row.discover]))
                 ours = row.found_in is None or row.name in offered(row.found_in)
                 if row.is_plugin and ours and row.id not in ids[row.name]:
                     ids[row.name].append(row.id)
-        rows = [{"discover": "dsh.adapters"}, *({"name": name} for name in ids)]
+        rows = [*({"discover": group} for group in sorted(groups)), *({"name": name} for name in ids)]
         loader = Loader(ctx, None, None, [{"insert": rows}])
     if broken := [entry.problem for entry in loader.entries.values() if entry.plugin is None]:
         raise SystemExit("\n".join(map(str, broken)))

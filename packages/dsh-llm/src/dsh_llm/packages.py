@@ -23,7 +23,10 @@ _OTHERS = {
         "system_prompt",
         "tools",
     ],
-    "dsh-workspace": ["fs", "tool-fs", "tool-fs-search"],
+    "dsh-workspace": ["fs", "shell", "subprocess", "tool-bash", "tool-fs", "tool-fs-search"],
+    "dsh-cluster": ["session-postgres", "task-runner-temporal"],
+    "dsh-mcp": ["mcp"],
+    "dsh-web": ["web"],
 }
 
 SHIPPED_ROUTES: Mapping[str, str] = {route: row for row, routes in _ADAPTERS.items() for route in routes}
