@@ -1,0 +1,99 @@
+"""Keep so many tasks in flight until none is left."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from typing import Any
+
+import anyio
+from cordis import Context
+from dsh_agent import Tool
+from dsh_agent.tasks import Job, Tally, TaskError, TaskResult, TaskRunner
+
+from .plan import Entry, Plan
+from .reading import Tasks, invalid
+from .results import new_batch, of_task, open_results
+
+HALT_AFTER = 10
+"""Failures in a row that are not the tasks' fault, after which a model's other tasks are not started."""
+
+_NOT_THE_TASK = frozenset(
+    {"AUTH", "QUOTA", "RATE_LIMIT", "TRANSPORT", "UNKNOWN_MODEL", "UNKNOWN_PRICE", "UNSUPPORTED", "NO_ADAPTER"}
+    | {"MISSING_CREDENTIAL", "INVALID_CREDENTIAL", "INVALID_ENDPOINT", "INVALID_WORKSPACE", "NO_SERVICE"}
+    | {"SESSION_BUSY", "WORKER_LOST"}
+)
+"""These are mended outside the tasks file, so the next run tries them again unasked."""
+
+
+async def run_batch(
+    ctx: Context,
+    runner: TaskRunner,
+    tasks: Tasks,
+    *,
+    model: str | None,
+    output: str | os.PathLike[str] | None,
+    concurrency: int,
+    retry_failed: bool,
+    tools: Sequence[Tool],
+    settings: Mapping[str, Any],
+    progress: Callable[[Tally, TaskResult | None], object] | None,
+) -> Tally:
+    if concurrency < 1:
+        raise invalid(f"The concurrency must be at least 1, not {concurrency}.")
+
+    def again(result: TaskResult) -> bool:
+        return result.error is not None and (retry_failed or result.error.code in _NOT_THE_TASK)
+
+    async def work() -> None:
+        for entry in left:
+            if entry.task.model not in tally.halted:
+                result = of_task(await runner.run(_job(batch, entry, settings, retry_failed), tools), entry)
+                if results is None:
+                    kept[entry.line] = result
+                else:
+                    results.add(result)
+                tally.add(result)
+                breaker.see(entry, result.error)
+                if progress is not None:
+                    progress(tally, result)
+
+    with ExitStack() as exit:
+        plan = exit.enter_context(closing(Plan(ctx, runner, model, settings)))
+        await plan.load(tasks)
+        tally, kept = Tally(plan.total), dict[int, TaskResult]()
+        results = None if output is None else exit.enter_context(open_results(output, plan, tally, again))
+        batch, left, breaker = results.batch if results else new_batch(), plan.left(), _Breaker(tally)
+        if progress is not None:
+            progress(tally, None)
+        try:
+            async with anyio.create_task_group() as workers:
+                for _ in range(min(concurrency, tally.left)):
+                    workers.start_soon(work)
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None  # The store or the disk failed, for all of them alike.
+    tally.results = [kept[line] for line in sorted(kept)]
+    return tally
+
+
+def _job(batch: str, entry: Entry, settings: Mapping[str, Any], past_limits: bool) -> Job:
+    task = entry.task
+    chosen = {**settings, "system": task.system}
+    return Job(entry.id, f"{batch}-{entry.key}", task.prompt, task.model or "", task.workspace, chosen, past_limits)
+
+
+class _Breaker:
+    """A wrong key must not fail ten thousand tasks."""
+
+    def __init__(self, tally: Tally) -> None:
+        self._halted = tally.halted
+        self._in_a_row = Counter[str]()
+
+    def see(self, entry: Entry, error: TaskError | None) -> None:
+        model = entry.task.model or ""
+        if error is None:
+            self._in_a_row[model] = 0
+        elif error.code in _NOT_THE_TASK and entry.state == "new":  # So each run gets further than the last.
+            self._in_a_row[model] += 1
+            if self._in_a_row[model] >= HALT_AFTER:
+                self._halted.setdefault(model, error)
