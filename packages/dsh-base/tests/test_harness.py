@@ -24,7 +24,8 @@ async def test_only_an_agent_with_a_workspace_has_the_file_tools(tmp_path):
         await (await harness.agent("test", workspace=tmp_path)).run("Go")
         await (await harness.agent("test")).run("Go")
     inside, outside = model.requests[1], model.requests[3]
-    assert ([tool.name for tool in inside.tools], outside.tools) == (["glob", "grep", "read"], ())
+    assert {tool.name for tool in inside.tools} >= {"bash", "edit", "glob", "grep", "read", "write"}
+    assert outside.tools == ()
     assert str(tmp_path) in inside.system
     assert inside.messages[-1].content[0].text == "1\tHello"
     assert outside.messages[-1].content[0].text == "Error: There is no tool 'read'."

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from dsh_workspace import SANDBOX_MODES
 
 FLAKY = """
 from dsh_llm import Finish, LlmAdapter, LlmError, TextDelta
@@ -73,6 +74,9 @@ def test_a_retry_does_not_print_the_same_text_twice(dsh, tmp_path, answers, prin
         (["-m", "echo"], b"\xff\xfe", "not UTF-8"),
         (["-m", "ecko", "Hi"], b"", "No adapter serves the provider 'ecko'. Did you mean 'echo'?"),
         (["-m", "echo", "--effort", "high", "Hi"], b"", "`reasoning_effort` is not supported"),
+        (["-m", "echo", "-a", "gone.txt"], b"", "Cannot attach gone.txt: No such file"),
+        (["-m", "echo"], b"\x89PNG\r\n\x1a\n", "cannot see images"),
+        (["-m", "echo", "--continue", "Hi"], b"", "No session has begun in"),
         (["--session", "nope", "Hi"], b"", "There is no session 'nope'"),
         (["--patch", "gone.yml", "Hi"], b"", "gone.yml: Cannot read this file"),
         (["--profile", "headles", "Hi"], b"", "Did you mean 'headless'?"),
@@ -95,3 +99,29 @@ def test_help_does_not_load_the_harness():
     out = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert "Run one turn" in out
     assert out.endswith("False\n")
+
+
+def test_a_run_loads_none_of_the_heavy_libraries(dsh, tmp_path):
+    program = (
+        "import sys; from dsh_cli.main import main; main(['run', '-m', 'echo', 'Hi'], standalone_mode=False); "
+        "print({'rich', 'prompt_toolkit', 'markdown_it', 'genai_prices'} & set(sys.modules))"
+    )
+    out = subprocess.check_output([sys.executable, "-c", program], text=True, stdin=subprocess.DEVNULL, cwd=tmp_path)
+    assert out == "Echo: Hi\nset()\n"
+
+
+def test_files_are_attached_and_continue_finds_this_folders_session(dsh, tmp_path):
+    (tmp_path / "a.txt").write_bytes("\ufeff一\r\ntwo\r\n".encode())
+    _, out, err = dsh("run", "-m", "echo", "-a", "a.txt", "Read")
+    assert out == 'Echo: Read\n\n<file path="a.txt">\n一\ntwo\n</file>\n'
+    assert dsh("run", "--continue", "Again")[2].split()[-1] == err.split()[-1]
+
+
+def test_the_chat_needs_a_terminal_and_its_options_are_not_lost_on_a_command(dsh):
+    assert dsh() == (2, "", "dsh: The chat needs a terminal. For pipes and scripts use `dsh run`; see `dsh --help`.\n")
+    status, _, err = dsh("--sandbox", "read-only", "run", "-m", "echo", "Hi")
+    assert (status, err) == (2, "dsh: Put --sandbox after the command, as in: dsh run --sandbox ...\n")
+
+
+def test_the_sandbox_option_offers_every_mode(dsh):
+    assert ", ".join(map(repr, SANDBOX_MODES)) in dsh("run", "--sandbox", "none", "Hi")[2]

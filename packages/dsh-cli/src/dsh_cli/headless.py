@@ -4,8 +4,9 @@ import asyncio
 
 from cordis import Context, PluginConfig, Service
 from cordis.loader import Bundle
-from dsh_agent import Agent, TurnStoppedError
+from dsh_agent import Agent, Prompt, TurnStoppedError
 
+from .asking import ask_on_terminal
 from .console import Console
 from .views import JsonView, TextView
 
@@ -23,10 +24,11 @@ class Headless(Service):
         super().__init__(ctx)
         self._config = config
 
-    async def run(self, agent: Agent, prompt: str, *, as_json: bool) -> None:
+    async def run(self, agent: Agent, *prompt: Prompt, as_json: bool) -> None:
         console = Console()
         view = JsonView(console) if as_json else TextView(console, show_reasoning=self._config.show_reasoning)
-        stream = agent.stream(prompt)
+        ask_on_terminal(agent.ctx, console)
+        stream = agent.stream(*prompt)
         try:
             async with stream:
                 async for event in stream:

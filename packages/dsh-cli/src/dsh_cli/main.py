@@ -1,13 +1,17 @@
 """The `dsh` command. Its subcommands come from the entry-point group `dsh.commands`."""
 
 import io
+import os
 import sys
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import EntryPoints, entry_points
+from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from .running import CommandError
+from .choosing import Choice, agent_options
+from .running import CommandError, boot_options, run_command
 
 
 class _Commands(click.Group):
@@ -40,12 +44,46 @@ def _broken(name: str, problem: str) -> click.Command:
     return broken
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Commands,
+    invoke_without_command=True,
+    subcommand_metavar="[COMMAND [ARGS]...]",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@agent_options
+@partial(boot_options, default="chat")
 @click.version_option(package_name="dsh-cli", prog_name="dsh")
-def main() -> None:
+@click.pass_context
+def main(ctx: click.Context, /, patches: tuple[str, ...], profile: str, **chosen: Any) -> None:
     """DeepSeek Harness for Python: an agent harness in which everything is a plugin.
 
-    To try it with no key: dsh run -m echo "Hello"
+    With no command, it is a chat in the current folder. To try it with no key: dsh -m echo
     """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    if ctx.invoked_subcommand is None:
+        _chat(Choice(**chosen), patches, profile)
+        return
+    for option in ctx.command.params:
+        if ctx.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE:
+            flag = option.opts[-1]
+            raise CommandError(f"Put {flag} after the command, as in: dsh {ctx.invoked_subcommand} {flag} ...", 2)
+
+
+def _chat(choice: Choice, patches: tuple[str, ...], profile: str) -> None:
+    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
+        raise CommandError("The chat needs a terminal. For pipes and scripts use `dsh run`; see `dsh --help`.", 2)
+
+    status = 0
+
+    async def work() -> None:
+        nonlocal status
+        from dsh_base import Harness
+
+        from .chat.conversation import Conversation
+
+        async with Harness(patches, profile=profile, watch=True) as harness:
+            status = await Conversation(harness, choice).run()
+
+    run_command(work)
+    sys.exit(status)

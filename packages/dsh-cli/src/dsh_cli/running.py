@@ -74,10 +74,6 @@ def run_command(work: Callable[[], Awaitable[None]]) -> None:
     """Run a command's body. Ctrl-C and SIGTERM cancel it, so that it ends in good order."""
     import asyncio
 
-    from cordis import CordisError, explain
-    from dsh_agent import AgentError
-    from dsh_llm import LlmError
-
     async def cancellable() -> None:
         task, loop = asyncio.current_task(), asyncio.get_running_loop()
         if task is not None:
@@ -97,10 +93,20 @@ def run_command(work: Callable[[], Awaitable[None]]) -> None:
     except Exception as error:
         if debug:
             raise
-        if isinstance(error, LlmError | AgentError | CordisError):
-            message = str(error.failure if isinstance(error, LlmError) else error)
-            raise CommandError(message, 2 if error.code in _USAGE_CODES else 1) from None
-        raise CommandError(f"{explain(error)} (set DSH_DEBUG=1 to see where)") from None
+        raise as_command_error(error) from None
+
+
+def as_command_error(error: Exception) -> CommandError:
+    from cordis import CordisError, explain
+    from dsh_agent import AgentError
+    from dsh_llm import LlmError
+
+    if isinstance(error, CommandError):
+        return error
+    if isinstance(error, LlmError | AgentError | CordisError):
+        message = str(error.failure if isinstance(error, LlmError) else error)
+        return CommandError(message, 2 if error.code in _USAGE_CODES else 1)
+    return CommandError(f"{explain(error)} (set DSH_DEBUG=1 to see where)")
 
 
 def _log_to_stderr(*, debug: bool) -> None:

@@ -6,11 +6,20 @@ from collections.abc import Sequence
 
 # C0 and C1 controls but tab and newline, and the marks that reorder text.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Letters and marks that have no shape.
+_BLANKS = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 
 
 def plain(text: str) -> str:
     """`text` with each control character shown as an escape such as \\x1b. Carriage returns are dropped."""
     return _CONTROLS.sub(lambda found: "" if found[0] == "\r" else ascii(found[0])[1:-1], text)
+
+
+def exact(line: str) -> str:
+    """One line with all that prints as nothing or as a blank, but the space, shown as an escape."""
+    if line.isprintable() and line.isascii():
+        return line
+    return "".join(char if char.isprintable() and not _BLANKS.match(char) else ascii(char)[1:-1] for char in line)
 
 
 def note(text: str) -> None:

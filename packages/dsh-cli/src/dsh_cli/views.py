@@ -5,6 +5,7 @@ import sys
 from dataclasses import asdict
 
 from dsh_agent import AgentEvent, Event, RunResult
+from dsh_base import describe_event, describe_usage, summarise_call, summarise_result
 
 from .console import Console
 from .terminal import one_line, plain
@@ -19,6 +20,7 @@ class TextView:
         self._printed = ""
         """What a failed attempt left on stdout, and how much of it the retry has repeated."""
         self._repeated = 0
+        self._needed = ""
 
     def show(self, event: AgentEvent) -> None:
         if isinstance(event, Event):
@@ -56,19 +58,23 @@ class TextView:
             self._said, self._thinking = [], False
             self._console.end_line()
         elif event.type == "tool/call":
-            self._console.note(one_line(f"> {data['name']} {data['arguments']}"))
-        elif event.type == "tool/result" and data["error"]:
-            said = (part.get("text", "") for block in data["message"]["content"] for part in block["content"])
-            self._console.note("  " + one_line(" ".join(said)))
-        elif event.type == "llm/retry":
+            self._console.note(one_line(f"> {summarise_call(data['name'], data['arguments'])}"))
+        elif event.type == "tool/result":
+            if (result := summarise_result(event)).status != "done" or result.diff:
+                self._console.note("  " + one_line(result.brief, 400))
+        elif event.type == "approval/decided" and data["outcome"] == "unavailable":
+            self._console.note("  " + one_line(self._needed, 400))
+        elif event.type == "approval/asked":
+            self._needed = data["reason"]
+        elif event.type == "request/error":
             self._printed, self._repeated, self._said = self._printed or "".join(self._said), 0, []
-            self._console.aside(f"dsh: {data['failure']['message']} Retrying in {data['delay_ms'] / 1000:.1f} s.")
+        elif event.type != "turn/end" and (notice := describe_event(event)):  # A bad end is raised, and printed last.
+            indent = "  " if event.type.startswith("subagent/") else "dsh: "
+            self._console.aside(indent + one_line(notice.text, 160 if notice.level == "info" else 600))
 
     def end(self, result: RunResult[object]) -> None:
-        usage = result.usage
-        cached = f" ({usage.cache_read_tokens:,} cached)" if usage.cache_read_tokens else ""
-        tokens = f"{usage.total_tokens - usage.output_tokens:,} tokens in{cached}, {usage.output_tokens:,} out; "
-        self._console.note(f"{tokens if usage.total_tokens else ''}go on with --session {result.session_id}")
+        tokens = f"Tokens: {describe_usage(result.usage)}. " if result.usage.total_tokens else ""
+        self._console.note(f"{tokens}Go on with --session {result.session_id}")
 
 
 class JsonView:

@@ -1,47 +1,54 @@
 """`dsh run`."""
 
+from __future__ import annotations
+
 import os
 import stat
 import sys
 import threading
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..completing import providers
+from ..choosing import Choice, agent_options
 from ..running import CommandError, boot_options, run_command
 from ..terminal import note
 
-MAX_INPUT_BYTES = 32 << 20
+if TYPE_CHECKING:
+    from dsh_agent import Prompt
 
 
 @click.command()
 @click.argument("prompt", nargs=-1)
 @click.option(
-    "-m",
-    "--model",
-    metavar="PROVIDER/MODEL",
-    shell_complete=providers,
-    help="A provider alone means its default model.",
+    "-a",
+    "--attach",
+    "files",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    multiple=True,
+    help="Send a text file or an image along; repeatable.",
 )
-@click.option("--effort", help="Reasoning effort; `dsh models` lists each model's.")
-@click.option("--session", metavar="ID", help="Go on with this session.")
 @click.option("--json", "as_json", is_flag=True, help="Print events as JSON lines, then the result.")
+@agent_options
 @boot_options
 def run(
     prompt: tuple[str, ...],
-    model: str | None,
-    effort: str | None,
-    session: str | None,
+    files: tuple[str, ...],
     as_json: bool,
     patches: tuple[str, ...],
     profile: str,
+    **chosen: Any,
 ) -> None:
     """Run one turn in the current folder.
 
     The answer streams to stdout, and progress goes to stderr. Piped input is added to PROMPT.
     """
-
-    text = _full_prompt(prompt)
+    choice = Choice(**chosen)
+    try:
+        parts = _full_prompt(prompt, files)
+    except KeyboardInterrupt:
+        sys.exit(130)
 
     async def work() -> None:
         from dsh_base import Harness
@@ -50,22 +57,23 @@ def run(
 
         async with Harness(patches, profile=profile) as harness:
             headless = harness.ctx.get(Headless) or (await harness.ctx.plugin(Headless)).ctx[Headless]
-            agent = await harness.agent(model, workspace=".", session=session, reasoning_effort=effort)
-            await headless.run(agent, text, as_json=as_json)
+            await headless.run(await choice.agent(harness), *parts, as_json=as_json)
 
     run_command(work)
 
 
-def _full_prompt(words: tuple[str, ...]) -> str:
+def _full_prompt(words: tuple[str, ...], files: tuple[str, ...]) -> list[Prompt]:
+    from ..attachments import MAX_BYTES, attach, decode
+
+    attached = list(map(attach, files))
     typed = "" if words == ("-",) else " ".join(words)
-    try:
-        piped = _read_input() if words == ("-",) or _has_input(needed=not typed) else ""
-    except KeyboardInterrupt:
-        sys.exit(130)
-    text = "\n\n".join(part for part in (typed, piped) if part.strip())
-    if not text:
+    reads = words == ("-",) or _has_input(needed=not typed and not files)
+    given = [typed, decode(_read_input(MAX_BYTES + 1), "The piped input") if reads else ""]
+    text = "\n\n".join(part for part in given if isinstance(part, str) and part.strip())
+    parts: list[Prompt] = [*filter(None, [text]), *(part for part in given if not isinstance(part, str)), *attached]
+    if not parts:
         raise CommandError('There is no prompt. Give one, as in dsh run "Hello", or pipe it in.', 2)
-    return text
+    return parts
 
 
 def _has_input(*, needed: bool) -> bool:
@@ -75,18 +83,12 @@ def _has_input(*, needed: bool) -> bool:
     return needed or stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
 
 
-def _read_input() -> str:
+def _read_input(most: int) -> bytes:
     waiting = threading.Timer(
         2, note, ["dsh: Waiting for the end of standard input. If there is none, add </dev/null."]
     )
     waiting.start()
     try:
-        data = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)
+        return sys.stdin.buffer.read(most)
     finally:
         waiting.cancel()
-    if len(data) > MAX_INPUT_BYTES:
-        raise CommandError(f"The piped input is over the limit of {MAX_INPUT_BYTES >> 20} MiB.", 2)
-    try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n").rstrip("\n")
-    except UnicodeDecodeError as error:
-        raise CommandError(f"The piped input is not UTF-8 text (byte {error.start}).", 2) from None

@@ -1,0 +1,43 @@
+"""The status line: the model, the sandbox mode, how full the context is, and the cost."""
+
+import anyio
+from dsh_agent import Agent
+from dsh_base import Spending, describe_cost, spending
+from dsh_llm import LlmError
+from dsh_workspace import Permissions
+
+
+class Status:
+    def __init__(self) -> None:
+        self._stale = anyio.Event()
+        self._agent: Agent | None = None
+        self._spent: Spending | None = None
+
+    def update(self, agent: Agent) -> None:
+        self._agent, self._spent = agent, self._spent if agent is self._agent else None
+        self._stale.set()
+
+    async def recount(self) -> None:
+        """Wait for an `update`, then count. That may need a request or the price list, so no frame waits for it."""
+        await self._stale.wait()
+        self._stale = anyio.Event()
+        if self._agent is not None and self._agent.session.transcript.turn:
+            try:
+                self._spent = await spending(self._agent)
+            except LlmError:
+                self._spent = None
+
+    def __call__(self) -> str:
+        if (agent := self._agent) is None:
+            return "No model yet · /key · /model · /help"
+        permissions = agent.ctx.get(Permissions)
+        parts = [agent.model, agent.settings.get("reasoning_effort"), permissions.mode(agent) if permissions else None]
+        if (spent := self._spent) is None:
+            parts.append("/help")
+        elif spent.context and spent.window:
+            parts.append(f"context {spent.context / spent.window:.0%}")
+        elif spent.usage.total_tokens:
+            parts.append(f"{spent.usage.total_tokens:,} tokens")
+        if spent and spent.cost:
+            parts.append(describe_cost(spent.cost))
+        return " · ".join(filter(None, parts))

@@ -1,0 +1,63 @@
+"""The options with which `dsh` and `dsh run` choose a model and a session."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import click
+
+from .completing import providers
+from .running import CommandError, F, sandbox_option
+
+if TYPE_CHECKING:
+    from dsh_agent import Agent
+    from dsh_base import Harness
+
+
+def agent_options(command: F) -> F:
+    """They arrive as the fields of `Choice`."""
+    model = click.option(
+        "-m",
+        "--model",
+        metavar="PROVIDER/MODEL",
+        shell_complete=providers,
+        help="A provider alone means its default model.",
+    )
+    effort = click.option("--effort", help="Reasoning effort; `dsh models` lists each model's.")
+    session = click.option("--session", metavar="ID", help="Go on with this session.")
+    latest = click.option("-c", "--continue", "latest", is_flag=True, help="Go on with this folder's newest session.")
+    return model(effort(session(latest(sandbox_option(command)))))
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    model: str | None = None
+    effort: str | None = None
+    session: str | None = None
+    latest: bool = False
+    sandbox: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.latest and self.session is not None:
+            raise CommandError("Give --session or --continue, not both.", 2)
+
+    async def agent(self, harness: Harness) -> Agent:
+        """An agent that works in the current folder."""
+        from dsh_base import set_sandbox
+
+        session = await _latest(harness) if self.latest else self.session
+        agent = await harness.agent(self.model, workspace=".", session=session, reasoning_effort=self.effort)
+        await set_sandbox(agent, self.sandbox)
+        return agent
+
+
+async def _latest(harness: Harness) -> str:
+    from dsh_agent import Sessions
+
+    folder = os.getcwd()
+    for info in await harness.ctx[Sessions].list():
+        if info.workspace == folder:
+            return info.id
+    raise CommandError(f"No session has begun in {folder}. `dsh sessions list` shows those of other folders.", 2)
