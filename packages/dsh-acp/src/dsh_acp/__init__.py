@@ -1,0 +1,1 @@
+"""`dsh acp`: let an editor drive dsh over the Agent Client Protocol."""
