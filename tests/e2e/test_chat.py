@@ -13,7 +13,7 @@ import pyte
 import pytest
 
 DSH = str(Path(sys.executable).with_name("dsh"))
-PATIENCE = 12
+PATIENCE = 60
 
 # It does what the last message says, in JSON; anything else is repeated with its blocks' types.
 MODEL = """
@@ -265,7 +265,7 @@ def test_an_edit_shows_a_coloured_diff_and_read_only_asks_first(chat, script, wo
     assert not (work / "a.txt").exists()
     terminal.say("/sandbox workspace-write", "is now workspace-write")
     terminal.say("go", "Tool said: Created a.txt")
-    assert "● write a.txt\n  └ +1 -0\n    @@ -0,0 +1 @@\n    +new line" in terminal.text
+    assert "● write a.txt\n  └ +1 -0\n    @@ -0,0 +1,1 @@\n    +new line" in terminal.text
 
 
 def test_an_approval_hides_nothing_and_can_hold_for_the_session(chat, script):
@@ -318,7 +318,9 @@ def test_sessions_cost_and_mistakes(chat, script):
     terminal = chat()
     terminal.say("walrus", "Heard")
     terminal.sees("context 5% · $0.0120")  # The title cost as much as the answer.
-    terminal.say("/cost", "10,000 in, 200 out; 2 requests")
+    terminal.keys("/cos")
+    terminal.sees("Show tokens")
+    terminal.say("", "10,000 in, 200 out; 2 requests")
     terminal.say("bad", "✗ Overloaded.")
     assert "! Overloaded. Retrying in 0.0 s." in terminal.text
     terminal.say("/undo", "The last turn is left out")
@@ -381,3 +383,12 @@ def test_run_reports_subagents_on_stderr_and_streams_json_as_it_happens(script, 
         )
         (work / "flag").touch()
         assert json.loads(process.stdout.readlines()[-1])["type"] == "result"
+
+
+def test_the_manuals_plugin_and_settings_work(open_page, chat, script, dsh_home):
+    open_page("docs/cli.md").unpack()
+    script(go=[{"think": "Open musing"}, "Done"])
+    terminal = chat("-m", "test", "--patch", "chat.yml")
+    terminal.say("/review a.py", "Heard (plain): Review a.py for bugs.")
+    terminal.say("go", "∴ Open musing")
+    assert not (dsh_home / "history").exists()

@@ -42,6 +42,8 @@ async def test_the_effort_reaches_the_model_and_is_dropped_for_one_that_lacks_it
     assert model.requests[0].reasoning_effort == "high"
     assert "echo/echo-default" in (await say("/model")).text
     assert "no effort 'high'" in (await say("/model echo")).text
+    agent.settings["reasoning_effort"] = "high"
+    await say("/effort default")
     assert (await agent.run("Again")).text == "Echo: Again"
 
 

@@ -91,6 +91,14 @@ def test_a_long_block_loses_nothing_and_is_never_rendered_whole(source, monkeypa
     assert max(sizes) <= 2 * MAX_OPEN_CHARS
 
 
+@pytest.mark.parametrize("width", [12, 30, 60])
+def test_a_table_fits_the_screen_and_loses_no_text(width):
+    rows = render(f"|名前|b|c|\n|-|-|-|\n|{'界' * 30}|{'x' * 70}|z|", width)
+    shown = "".join(row.plain for row in rows)
+    assert (shown.count("界"), shown.count("x"), shown.count("z")) == (30, 70, 1)
+    assert max(row.cell_len for row in rows) <= width
+
+
 def test_emphasis_without_end_is_no_error():
     assert "w0" in "".join(row.plain for row in render("*" * 1400 + "w0" + "*" * 1400, 4000))
 

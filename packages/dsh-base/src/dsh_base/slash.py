@@ -105,12 +105,12 @@ async def _efforts(agent: Agent) -> Choices:
 
 async def _effort(agent: Agent, argument: str) -> Outcome:
     efforts = dict(await _efforts(agent))
-    if not efforts:
+    if not efforts and argument != "default":
         raise _mistake(f"{agent.model} has no reasoning efforts to choose from.")
     if not argument:
         effort = agent.settings.get("reasoning_effort") or "the model's default"
         return _menu(f"The effort is {effort}.", list(efforts.items()), "effort NAME")
-    if argument not in efforts:
+    if argument not in (*efforts, "default"):
         raise _mistake(f"{agent.model} has no effort {argument!r}. It has: {', '.join(efforts)}.")
     agent.settings["reasoning_effort"] = None if argument == "default" else argument
     return Outcome(f"The effort is now {agent.settings['reasoning_effort'] or 'the default'}.")

@@ -31,7 +31,7 @@ def subject_rows(approval: Approval, width: int) -> Iterator[tuple[str, str, str
     """All of the subject, a screen row at a time: the gutter, the text, and the line that it is a part of."""
     for number, line in enumerate(approval.subject.removesuffix("\n").split("\n"), 1):
         gutter, row, used = f"{number:>4} │ ", "", 0
-        for char in exact(line):
+        for char in exact(line.expandtabs(4) if approval.kind == "diff" and "\r" not in line else line):
             size = 2 if unicodedata.east_asian_width(char) in "WF" else 1
             if used + size > max(width - GUTTER, 8):
                 yield gutter, row, line

@@ -94,6 +94,7 @@ class Conversation:
             self._handling.cancel()
         elif self._agent is not None and self._agent.busy:
             self._agent.cancel()
+            self._view.busy("Stopping")
         else:
             return False
         return True

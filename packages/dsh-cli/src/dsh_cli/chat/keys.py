@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from prompt_toolkit.filters import Condition, has_focus
@@ -31,7 +32,10 @@ def key_bindings(screen: Screen) -> KeyBindings:
 
     @keys.add("enter", filter=typing)
     def enter(event: KeyPressEvent) -> None:
-        picked = buffer.complete_state and buffer.complete_state.current_completion
+        menu = buffer.complete_state
+        picked = menu and menu.current_completion
+        if menu and not picked and len(menu.completions) == 1 and re.fullmatch(r"/[\w-]+", buffer.text):
+            buffer.apply_completion(menu.completions[0])  # The one command that starts so.
         if picked and picked.text.startswith("@"):
             buffer.insert_text("" if picked.text.endswith("/") else " ")
             buffer.complete_state = None

@@ -1,15 +1,17 @@
 """Markdown as rows of styled text. HTML stays text, and a link shows its address."""
 
 from collections.abc import Iterable
+from itertools import zip_longest
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 from rich.text import Text
 
 from ..terminal import plain
-from .paint import hang, laid_out, text, wrap
+from .paint import NARROWEST, hang, text, wrap
 
 _INLINE = {"em": "italic", "strong": "bold", "s": "strike", "code_inline": "cyan", "link": "underline"}
+_COLUMN_GAP = "   "
 _DEEPEST = 30
 _LONGEST_HIGHLIGHTED = 1000
 """Some lexers take quadratic time on a long line."""
@@ -35,7 +37,7 @@ def render(source: str, width: int) -> list[Text]:
 def _blocks(nodes: Iterable[SyntaxTreeNode], width: int, *, spaced: bool = True) -> list[Text]:
     rows: list[Text] = []
     for node in nodes:
-        rows += [Text()] * (spaced and bool(rows)) + _block(node, max(width, 8))
+        rows += [Text()] * (spaced and bool(rows)) + _block(node, max(width, NARROWEST))
     return rows
 
 
@@ -64,6 +66,8 @@ def _inline(node: SyntaxTreeNode, style: str = "") -> Text:
     if node.type in ("softbreak", "hardbreak"):
         return Text("\n")
     style = _INLINE.get(node.type, style)
+    if len(node.children) == 1 and not style and not node.attrs.keys() & {"href", "src"}:
+        return _inline(node.children[0])
     content = Text.assemble(*map(_inline, node.children), style=style) if node.children else text(node.content, style)
     address = _parser.normalizeLinkText(str(node.attrs.get("href") or node.attrs.get("src") or ""))
     return Text.assemble(content, text(f" ({address})", "dim")) if address not in ("", content.plain) else content
@@ -76,22 +80,28 @@ def _code(code: str, language: str) -> list[Text]:
     lines = (code := plain(code)).split("\n")
     if not language or max(map(len, lines)) > _LONGEST_HIGHLIGHTED:
         return [Text(line, "cyan") for line in lines]
-    highlighted = Syntax("", language, theme="ansi_dark").highlight(code)
+    highlighted = Syntax("", language, theme="ansi_dark", tab_size=0).highlight(code)
     return list(highlighted.split(allow_blank=True))[: len(lines)]
 
 
 def _table(node: SyntaxTreeNode, width: int) -> list[Text]:
-    from rich import box
-    from rich.table import Table
-
-    head, *body = [row.children for part in node.children for row in part.children]
-    if width < len(head) * 6:  # Columns this narrow would lose text.
-        rows = (Text(" | ").join(map(_inline, row)) for row in (head, *body))
-        return [line for row in rows for line in wrap(row, width)]
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, border_style="dim")
-    for cell in head:
-        right = cell.attrs.get("style") == "text-align:right"
-        table.add_column(_inline(cell), overflow="fold", justify="right" if right else "left")
-    for row in body:
-        table.add_row(*map(_inline, row))
-    return laid_out(table, width)
+    """Not rich's table, which takes several times as long, and may cut cells off."""
+    grid = [[_inline(cell) for cell in row.children] for part in node.children for row in part.children]
+    rights = [cell.attrs.get("style") == "text-align:right" for cell in node.children[0].children[0].children]
+    wanted = [max(cell.cell_len for cell in column) for column in zip(*grid, strict=True)]
+    room = width - len(_COLUMN_GAP) * (len(wanted) - 1)
+    widest = next((n for n in range(width, NARROWEST - 1, -1) if sum(min(n, size) for size in wanted) <= room), None)
+    if widest is None:
+        return [row for cells in grid for row in wrap(Text(" | ").join(cells), width)]
+    sizes, rows = [min(widest, size) for size in wanted], []
+    for cells in grid:
+        for parts in zip_longest(*map(wrap, cells, sizes), fillvalue=Text()):
+            pieces: list[Text | str] = []
+            for part, size, right in zip(parts, sizes, rights, strict=True):
+                padding = " " * (size - part.cell_len)
+                pieces += [padding, part, _COLUMN_GAP] if right else [part, padding, _COLUMN_GAP]
+            rows.append(Text.assemble(*pieces, style="bold" if cells is grid[0] else ""))
+            rows[-1].rstrip()
+        if cells is grid[0]:
+            rows.append(Text("─" * (sum(sizes) + width - room), "dim"))
+    return rows

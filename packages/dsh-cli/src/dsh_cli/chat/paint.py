@@ -5,10 +5,12 @@ import os
 from collections.abc import Iterable
 
 from rich.color import ColorSystem
-from rich.console import Console, RenderableType
+from rich.console import Console
 from rich.text import Text
 
 from ..terminal import plain
+
+NARROWEST = 8
 
 _console = Console(file=io.StringIO(), width=80, height=25, markup=False, emoji=False, highlight=False)
 
@@ -34,7 +36,9 @@ def ansi(rows: Iterable[Text]) -> str:
 
 
 def wrap(content: Text, width: int) -> list[Text]:
-    rows = list(content.wrap(_console, max(width, 8), overflow="fold"))
+    if content.cell_len <= width and "\n" not in content.plain:
+        return [content]
+    rows = list(content.wrap(_console, max(width, NARROWEST), overflow="fold"))
     for row in rows:
         row.rstrip()
     return rows
@@ -48,11 +52,6 @@ def hang(first: Text, rows: Iterable[Text], rest: Text | None = None) -> list[Te
 
 def labelled(label: str, content: str, width: int, style: str = "") -> list[Text]:
     return hang(Text(label, style), wrap(text(content, style), width - len(label)))
-
-
-def laid_out(renderable: RenderableType, width: int) -> list[Text]:
-    lines = _console.render_lines(renderable, _console.options.update_width(width), pad=False)
-    return [Text.assemble(*((segment.text, segment.style or "") for segment in line)) for line in lines]
 
 
 def diff_style(line: str) -> str:

@@ -125,7 +125,7 @@ class Screen:
 
     def flush(self) -> None:
         """Print what is left, once the input is gone."""
-        self.output.write_raw(ansi(self.view.take()))
+        self.output.write_raw(ansi(self._finished_rows()))
         self.output.flush()
 
     async def ask(self, rows: Callable[[], list[Text]], prompt: str, *, secret: bool = False) -> str:
@@ -178,10 +178,13 @@ class Screen:
             if self.view.is_busy and self.asking is None:
                 self.refresh()
 
-    def _print_above(self, app: Application[None]) -> None:
+    def _finished_rows(self) -> list[Text]:
         for line in self._stray.take():
             self.view.print(wrap(text(line, "dim"), self.width), gap=False)
-        if rows := self.view.take():
+        return self.view.take()
+
+    def _print_above(self, app: Application[None]) -> None:
+        if rows := self._finished_rows():
             app.renderer.erase(leave_alternate_screen=False)
             self.output.write_raw(ansi(rows))
 
@@ -192,7 +195,7 @@ class Screen:
         else:
             room = size.rows - 3 - min(self.buffer.document.line_count, size.rows // 2)
             rows = [*self.view.live(), Text()][-max(room, 1) :]
-        return ANSI(ansi(rows).removesuffix("\n"))
+        return ANSI(ansi(rows).removesuffix("\n").replace("\t", "    "))
 
     def _layout(self) -> Layout:
         search = SearchToolbar()

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from .markdown import new_parser, render
 
-MAX_OPEN_CHARS = 3000
+MAX_OPEN_CHARS = 2400
 """A longer block is given out in parts."""
 
 _outline = new_parser().disable("inline")
