@@ -73,9 +73,11 @@ class Servers:
             signal.SIGQUIT,  # At once, so that the next start has to recover as after a crash.
             **account,
         )
+        options = ["--headless", "--ip", "127.0.0.1", "--port", frontend, "--db-filename", folder / "temporal.db"]
+        options += ["--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=OFF"]
         self.temporal = Server(
             folder / "temporal.log",
-            [programs / "temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", frontend],
+            [programs / "temporal", "server", "start-dev", *options],
             [programs / "temporal", "task-queue", "describe", "--task-queue", "probe", "--address", self.address],
             signal.SIGKILL,
             env={"HOME": str(folder)},

@@ -249,3 +249,18 @@ def test_a_task_that_loses_all_its_workers_fails(fleet, until):
     fleet.worker("b")
     assert batch.wait(120) == 1
     assert [result["error"]["code"] for result in fleet.results()] == ["WORKER_LOST"]
+
+
+def test_a_batch_outlasts_a_restart_of_temporal(fleet, servers, until):
+    fleet.hold(lambda worker, task, step: step == 1)
+    fleet.worker("a")
+    batch = fleet.batch(3)
+    until(lambda: len(fleet.held["a"]) == 3, "the tasks to start")
+    servers.temporal.stop()
+    try:
+        fleet.hold()
+        fleet.says("batch", "Temporal does not answer")
+    finally:
+        servers.temporal.start()
+    fleet.ends_well(batch, 3)
+    assert (len(fleet.lines("calls")), len(fleet.asked)) == (6, 9)

@@ -162,7 +162,7 @@ async def test_every_bad_line_is_named_before_anything_is_spent(run, model, out)
     "data",
     [
         b'\xef\xbb\xbf{"prompt": "a", "id": 1}\r\n\r\n  \r\n{"prompt": "b\\u2028", "id": 2}\r\n\r\n',
-        b'{"prompt": "a"}\r{"prompt": "b\xe2\x80\xa8"}',
+        b'\r{"prompt": "a"}\r \r{"prompt": "b\xe2\x80\xa8"}',
         b'\xef\xbb\xbf{"prompt": "a", "id": 1.0, "model": null}\n\xef\xbb\xbf{"prompt": "b\\u2028", "id": NaN, "workspace": ""}',
     ],
 )

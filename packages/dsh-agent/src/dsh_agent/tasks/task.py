@@ -12,7 +12,7 @@ class Task:
 
     prompt: str
     id: str | int | None = None
-    """Unset, it is the task's line number."""
+    """Unset, it is the task's place among the others, from 1."""
     model: str | None = None
     workspace: str | None = None
     """A folder to work in. Without one, the task has no file or shell tools."""

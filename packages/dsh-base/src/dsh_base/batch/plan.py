@@ -43,6 +43,7 @@ class Entry:
 class Plan:
     def __init__(self, ctx: Context, runner: TaskRunner, model: str | None, settings: Mapping[str, Any]) -> None:
         self.total = 0
+        self._numbered = False
         self._ctx, self._runner, self._model, self._settings = ctx, runner, model, settings
         self._models: dict[str | None, str] = {}
         self._db = sqlite3.connect("", isolation_level=None)  # Nameless: private, and gone however the process ends.
@@ -63,7 +64,7 @@ class Plan:
             await self._resolve(None)  # Its mistake is not any line's.
         problems: list[str] = []
         for count, (line, task) in enumerate(read, 1):
-            if problem := task if isinstance(task, str) else await self._add(line, task, folder):
+            if problem := task if isinstance(task, str) else await self._add(line, count, task, folder):
                 problems.append(f"{where}{line}: {problem}")
             if len(problems) > MAX_PROBLEMS:
                 problems[-1] = f"There are more mistakes, from {where}{line} on."
@@ -75,7 +76,7 @@ class Plan:
         if not self.total:
             raise invalid(f'{name} has no tasks. A task is a line such as {{"prompt": "Hello"}}.')
 
-    async def _add(self, line: int, task: Task, folder: str) -> str | None:
+    async def _add(self, line: int, place: int, task: Task, folder: str) -> str | None:
         try:
             model = await self._resolve(task.model)
             path = task.workspace
@@ -84,7 +85,8 @@ class Plan:
             if task.model is None and None not in self._models:
                 raise
             return str(error)
-        system, task_id = task.system or self._settings.get("system"), line if task.id is None else task.id
+        system, task_id = task.system or self._settings.get("system"), place if task.id is None else task.id
+        self._numbered |= task.id is None
         named = None if task.id is None else str(task.id)
         seen = [named, task.prompt, model, task.workspace, sorted({**self._settings, "system": system}.items())]
         digest = hashlib.sha256(json.dumps(seen).encode()).hexdigest()[:20]
@@ -97,7 +99,7 @@ class Plan:
             )
         except sqlite3.IntegrityError:
             (other,) = self._db.execute("SELECT line FROM tasks WHERE id = ?", (str(task_id),)).fetchone()
-            why = " A task without an id goes by its line number." if str(task_id) in (str(line), str(other)) else ""
+            why = " A task without an id is numbered by its place." if self._numbered and str(task_id).isdigit() else ""
             return f"The id {task_id!r} is also that of line {other}.{why}"
         self.total += 1
         return None

@@ -1,5 +1,6 @@
 """Keep so many tasks in flight until none is left."""
 
+import gc
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +18,8 @@ from .results import new_batch, of_task, open_results
 
 HALT_AFTER = 10
 """Failures in a row that are not the tasks' fault, after which a model's other tasks are not started."""
+
+_YOUNG_OBJECTS = 20_000
 
 _NOT_THE_TASK = frozenset(
     {"AUTH", "QUOTA", "RATE_LIMIT", "TRANSPORT", "UNKNOWN_MODEL", "UNKNOWN_PRICE", "UNSUPPORTED", "NO_ADAPTER"}
@@ -66,6 +69,7 @@ async def run_batch(
         batch, left, breaker = results.batch if results else new_batch(), plan.left(), _Breaker(tally)
         if progress is not None:
             progress(tally, None)
+        _collect_less_often(exit, min(concurrency, tally.left))
         try:
             async with anyio.create_task_group() as workers:
                 for _ in range(min(concurrency, tally.left)):
@@ -74,6 +78,14 @@ async def run_batch(
             raise group.exceptions[0] from None  # The store or the disk failed, for all of them alike.
     tally.results = [kept[line] for line in sorted(kept)]
     return tally
+
+
+def _collect_less_often(exit: ExitStack, tasks: int) -> None:
+    """At Python's default, hundreds of tasks in flight spend a sixth of their time being scanned for cycles."""
+    usual = gc.get_threshold()
+    if 0 < usual[0] < _YOUNG_OBJECTS and tasks > 1:
+        gc.set_threshold(_YOUNG_OBJECTS, *usual[1:])
+        exit.callback(gc.set_threshold, *usual)
 
 
 def _job(batch: str, entry: Entry, settings: Mapping[str, Any], past_limits: bool) -> Job:
