@@ -1,3 +1,4 @@
+import json
 from contextlib import suppress
 
 import anyio
@@ -69,7 +70,8 @@ async def sums(studio):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 async def test_the_same_agent_passes_with_no_model(sums, encoding):
-    sums.path.write_text(sums.path.read_text(), encoding, newline="\r\n")
+    sorted_keys = "\n".join(json.dumps(json.loads(line), sort_keys=True) for line in sums.path.read_text().splitlines())
+    sums.path.write_text(sorted_keys, encoding, newline="\r\n")
     agent = await sums.agent(add, system="Be brief.")
     results = await replay(agent, sums.path)
 

@@ -306,12 +306,9 @@ class _Player(LlmAdapter):
 
     def _render(self, request: GenerateOptions) -> list[str]:
         """A request as texts: one for each setting, tool and message."""
-        header = [f"{name}: {json.dumps(getattr(request, name), default=repr)}" for name in _SETTINGS]
+        header = [f"{name}: {_json(getattr(request, name))}" for name in _SETTINGS]
         header.append(f"[system]\n{request.system or ''}")
-        header += [
-            f"[tool {tool.name}]\n{tool.description}\n{json.dumps(tool.parameters, indent=2, ensure_ascii=False)}"
-            for tool in request.tools
-        ]
+        header += [f"[tool {tool.name}]\n{tool.description}\n{_json(tool.parameters)}" for tool in request.tools]
         return [*map(self._steady, header), *(message.derived(self._message) for message in request.messages)]
 
     def _message(self, message: Message) -> str:
@@ -323,6 +320,10 @@ class _Player(LlmAdapter):
         for pattern in self._ignore:
             text = pattern.sub("<ignored>", text)
         return text
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False, sort_keys=True, default=repr)
 
 
 def _swap(text: str, folder: str, other: str) -> str:
