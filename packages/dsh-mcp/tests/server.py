@@ -13,6 +13,8 @@ if log := os.environ.get("STARTS"):
         print(os.getpid(), file=file)
 if mode == "crash":
     sys.exit(f"bad token {os.environ['TOKEN']}")
+if mode == "once" and Path(log).read_text().count("\n") > 1:
+    sys.exit("Not again")
 while mode == "late" and not Path(sys.argv[2]).exists():
     time.sleep(0.02)
 

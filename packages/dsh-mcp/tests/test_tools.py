@@ -99,6 +99,19 @@ async def test_a_server_that_dies_or_freezes_fails_its_call_and_is_replaced(star
         assert (await rig.facts(agent))["pid"] != before
 
 
+async def test_a_server_that_stays_down_loses_its_tools_after_ten_attempts(start, server, tmp_path):
+    starts = tmp_path / "starts"
+    async with start(s=server("once", env={"STARTS": str(starts)})) as rig:
+        agent = await rig.agent()
+        await rig.use(agent, "s__die")
+        with anyio.fail_after(60):
+            while await rig.offered(agent):
+                await anyio.sleep(0.02)
+
+        assert len(starts.read_text().split()) >= 10
+        assert "It ended, saying: Not again" in (await rig.ctx.commands.run(agent, "/mcp")).text
+
+
 async def test_a_server_that_hangs_is_waited_for_once_and_joins_later(start, server, tmp_path, caplog):
     async with start(0.2, s=server("late", tmp_path / "go")) as rig:
         agent = await rig.agent()

@@ -48,7 +48,7 @@ def bridge(connection: Connection, listed: types.Tool, *, ask: bool, patience: f
             )
         result = await connection.call(listed.name, arguments, patience)
         blocks = list(map(_block, result.content))
-        if result.structured_content is not None and not any(part.type == "text" for part in result.content):
+        if result.structured_content is not None and not blocks:  # Otherwise it repeats them.
             blocks.append(TextBlock(json.dumps(result.structured_content, ensure_ascii=False)))
         if not result.is_error:
             return ToolResult(tuple(blocks))

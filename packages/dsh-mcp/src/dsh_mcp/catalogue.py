@@ -1,5 +1,6 @@
 """Every server that is defined for a folder, and where each comes from."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -20,6 +21,10 @@ class Entry:
     origin: Origin
     allowed: bool
     """False for a project's server, until `dsh mcp allow` has seen this very definition."""
+
+    @property
+    def advice(self) -> str:
+        return f"To use it, run: dsh mcp allow {shlex.quote(self.name)}"
 
     def launch(self, workspace: str | None) -> Launch:
         local = self.origin in ("project", "client")

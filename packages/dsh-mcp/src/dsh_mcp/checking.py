@@ -1,6 +1,5 @@
 """Start servers once, to see that they work."""
 
-import shlex
 from collections.abc import Collection, Mapping
 from typing import Literal
 
@@ -43,7 +42,7 @@ async def _try(entry: Entry, folder: str, seconds: float) -> tuple[Literal["ok",
     if entry.server.disabled:
         return "note", "It is disabled."
     if not entry.allowed:
-        return "note", f"This project declares it. To use it, run: dsh mcp allow {shlex.quote(entry.name)}"
+        return "note", f"This project declares it. {entry.advice}"
     from .connection import Connection
 
     connection = Connection(entry.launch(folder), quiet=True)

@@ -1,6 +1,7 @@
 """Keep one server connected, and its list of tools current."""
 
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -43,6 +44,7 @@ class Connection:
         self._quiet = quiet
         self._client: Client | None = None
         self._gone = False
+        self._up_since = math.inf
         self._life = anyio.CancelScope()
         self._up, self._stale, self._wanted, self._listed = (anyio.Event() for _ in range(4))
         self._listed.set()
@@ -69,17 +71,15 @@ class Connection:
         failures = 0
         with self._life:
             while True:
-                watch, began = Watch(self._lose), anyio.current_time()
+                watch, self._up_since = Watch(self._lose), math.inf
                 try:
                     await self._serve(watch)
                 except Exception as error:
                     self.problem = self.launch.redact(_cause(error, watch, self.launch))
-                steady = self._up.is_set() and anyio.current_time() - began > STEADY_SECONDS
-                failures = 1 if steady else failures + 1
+                failures = 1 if anyio.current_time() - self._up_since > STEADY_SECONDS else failures + 1
                 if failures == 1 and not self._quiet:
                     logger.warning("The MCP server %r is not available. %s", self.launch.name, self.problem)
-                self._lose()
-                self._up, self._wanted = anyio.Event() if self._up.is_set() else self._up, anyio.Event()
+                self._wanted = anyio.Event()
                 self.tried.set()
                 if failures >= MAX_FAILURES:
                     self.tools = ()
@@ -90,17 +90,26 @@ class Connection:
         self._gone = False
         with anyio.fail_after(START_SECONDS) as limit:
             async with open_client(self.launch, watch, self._changed) as client, anyio.create_task_group() as tasks:
-                await tasks.start(self._follow, client)
-                while not self._gone:
-                    self._stale = anyio.Event()
-                    self.tools = await _list(client)
-                    if not self._gone:
-                        limit.deadline, self._client, self.problem = float("inf"), client, None
-                        for event in (self._up, self.tried, *[self._listed] * (not self._stale.is_set())):
-                            event.set()
-                    await self._stale.wait()
-                    limit.deadline = anyio.current_time() + min(_PROBE_SECONDS, max(self.launch.timeout, 2))
-                raise _LostError
+                try:
+                    await tasks.start(self._follow, client)
+                    while not self._gone:
+                        self._stale = anyio.Event()
+                        self._publish(client, await _list(client))
+                        limit.deadline = math.inf
+                        await self._stale.wait()
+                        limit.deadline = anyio.current_time() + min(_PROBE_SECONDS, self.launch.timeout)
+                    raise _LostError
+                finally:
+                    self._lose()  # Now, since closing a server that hangs takes seconds.
+
+    def _publish(self, client: Client, tools: Sequence[types.Tool]) -> None:
+        if not self._gone:
+            self._client, self.tools, self.problem = client, tools, None
+            self._up_since = min(self._up_since, anyio.current_time())
+            self._up.set()
+            self.tried.set()
+            if not self._stale.is_set():
+                self._listed.set()
 
     async def _follow(self, client: Client, *, task_status: anyio.abc.TaskStatus[None]) -> None:
         """Since the protocol's 2026 edition, a server announces changes only to those who listen."""
@@ -123,6 +132,8 @@ class Connection:
 
     def _lose(self) -> None:
         self._client, self._gone = None, True
+        if self._up.is_set():
+            self._up = anyio.Event()
         self._stale.set()
         self._listed.set()
 
@@ -150,7 +161,7 @@ class Connection:
         with anyio.move_on_after(patience):
             while self._client is None:
                 self.want()
-                await (anyio.sleep(0.05) if self._up.is_set() else self._up.wait())  # It is still being closed.
+                await self._up.wait()
         if self._client is None:
             raise ToolError(f"The MCP server {self.launch.name!r} is not available. {self.state}", "MCP_UNAVAILABLE")
         return self._client

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -80,7 +79,7 @@ class Pool:
                 return use.connection.state
             if entry.server.disabled:
                 return "disabled"
-            return "It starts with the next turn." if entry.allowed else "It needs your approval."
+            return "It starts with the next turn." if entry.allowed else entry.advice
 
         return [f"{entry.name} ({entry.origin}): {state(entry)}" for entry in entries] + problems
 
@@ -149,7 +148,7 @@ class Pool:
 
 
 async def _permitted(agent: Agent, view: _View, entry: Entry) -> bool:
-    path, command = project_file(agent.workspace or ""), f"dsh mcp allow {shlex.quote(entry.name)}"
+    path = project_file(agent.workspace or "")
     key = f"the MCP server {entry.name!r} of {path}, as now defined ({fingerprint(entry.server)})"
     if key not in view.decided:
         reason = f"{path} declares the MCP server {entry.name!r}. It would run with your rights, in no sandbox."
@@ -160,5 +159,5 @@ async def _permitted(agent: Agent, view: _View, entry: Entry) -> bool:
             view.decided[key] = True
         except ToolError as error:
             if error.code == "APPROVAL_UNAVAILABLE":
-                logger.warning("%s declares the MCP server %r. To use it, run: %s", path, entry.name, command)
+                logger.warning("%s declares the MCP server %r. %s", path, entry.name, entry.advice)
     return view.decided[key]
