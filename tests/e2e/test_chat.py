@@ -282,6 +282,21 @@ def test_an_approval_hides_nothing_and_can_hold_for_the_session(chat, script):
     assert terminal.text.count("needs your approval") == 2
 
 
+def test_nothing_is_printed_between_an_approval_and_its_answer(chat, script, dsh_home, work):
+    script(go=[{"tool": "risky", "command": "rm a"}])
+    terminal = chat()
+    terminal.say("go", "Allow?")
+    (dsh_home / "noisy.py").write_text(
+        "import pathlib\ndef apply(ctx):\n    print('Noise')\n    pathlib.Path('printed').touch()"
+    )
+    patch = dsh_home / "cordis.patch.yml"
+    patch.write_text(json.dumps([*json.loads(patch.read_text()), {"insert": [{"name": "./noisy.py"}]}]))
+    terminal.until((work / "printed").exists)
+    terminal.keys("no way")
+    terminal.sees("rm a\nAllow? y: once, a: for this session, n: no, or say why not\n> no way")
+    terminal.say("", "Noise")
+
+
 def test_a_question_sets_a_draft_aside(chat, script, work):
     script(go=["Wait", {"until": "flag"}, {"tool": "choose"}])
     terminal = chat()
@@ -348,6 +363,17 @@ def test_a_signal_in_mid_answer_closes_the_turn(chat, script, ending):
     terminal.ends()
     assert "Traceback" not in terminal.text
     assert "Partial\n\n· Stopped." in chat("-c").text
+
+
+def test_a_command_is_shown_with_its_output_and_ctrl_c_ends_it(chat, script):
+    script(go=[{"tool": "bash", "command": "seq 30; exit 3"}], wait=[{"tool": "bash", "command": "sleep 600"}])
+    terminal = chat("-m", "test", "--sandbox", "danger-full-access")
+    terminal.say("go", "Tool said")
+    assert "● bash seq 30; exit 3\n  └ … 25 more lines (Ctrl-O)\n    26\n" in terminal.text
+    terminal.say("wait", "○ bash sleep 600")
+    terminal.keys("\x03")
+    terminal.sees("Stopped.")
+    assert "● bash sleep 600\n  └ Interrupted." in terminal.text
 
 
 def test_run_asks_on_the_terminal_even_with_piped_input(start, script):

@@ -126,6 +126,9 @@ class Conversation:
                 self._view.busy("Working")
         if name in ("exit", "quit"):
             self._screen.leave()
+        elif name == "help":
+            commands = [f"  /{command:14}  {about}" for command, about in await self._choices(None)]
+            self._print("\n".join([*commands, "", keys.HELP]))
         elif name == "key":
             llm, credentials = self._harness.llm, self._harness.ctx[Credentials]
             self._print(await welcome.add_key(self._screen, llm, credentials, argument))
@@ -139,8 +142,6 @@ class Conversation:
             self._print(welcome.ways_to_start(self._harness.llm))
             if name is None:
                 self._view.say("Your message was not sent. Up brings it back.")
-        if name == "help":
-            self._print("\n".join([*(f"  /{own:9} {about}" for own, about in _OWN_COMMANDS.items()), "", keys.HELP]))
 
     async def _act(self, agent: Agent, outcome: Outcome, typed: str, pasted: list[str]) -> None:
         if outcome.session is not None:

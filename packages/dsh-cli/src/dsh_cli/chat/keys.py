@@ -72,7 +72,7 @@ def key_bindings(screen: Screen) -> KeyBindings:
     def leave(event: KeyPressEvent) -> None:
         screen.leave()
 
-    @keys.add("c-o", filter=Condition(lambda: screen.asking is None))  # It would push an approval off the screen.
+    @keys.add("c-o")
     def unfold(event: KeyPressEvent) -> None:
         screen.view.unfold()
 

@@ -81,6 +81,7 @@ class Screen:
         self._stray = _Stray(self.refresh)
         self._floor = anyio.Lock()
         self._typed_at = 0.0
+        self._due: list[Text] = []
         free = Condition(lambda: self.asking is None)
         self.buffer = Buffer(
             completer=completer,
@@ -125,7 +126,7 @@ class Screen:
 
     def flush(self) -> None:
         """Print what is left, once the input is gone."""
-        self.output.write_raw(ansi(self._finished_rows()))
+        self.output.write_raw(ansi(self._due + self._finished_rows()))
         self.output.flush()
 
     async def ask(self, rows: Callable[[], list[Text]], prompt: str, *, secret: bool = False) -> str:
@@ -137,6 +138,7 @@ class Screen:
             draft = self.buffer.document
             self.buffer.reset()
             self.view.print(rows())
+            self._due += self._finished_rows()
             self.asking = _Ask(prompt, secret, asyncio.get_running_loop().create_future())
             self.refresh()
             try:
@@ -184,7 +186,9 @@ class Screen:
         return self.view.take()
 
     def _print_above(self, app: Application[None]) -> None:
-        if rows := self._finished_rows():
+        # Nothing comes between a request and its answer: it could push the request away, or pose as it.
+        rows, self._due = self._due + ([] if self.asking else self._finished_rows()), []
+        if rows:
             app.renderer.erase(leave_alternate_screen=False)
             self.output.write_raw(ansi(rows))
 
