@@ -1,0 +1,68 @@
+"""How a session stands now, as JSON."""
+
+from contextlib import suppress
+from dataclasses import asdict
+
+import anyio
+from cordis import CordisError
+from dsh_agent import Agent, AgentError, Approval, Compaction, Prices
+from dsh_llm import LlmError
+from dsh_workspace import Permissions
+
+from .http import Json
+from .room import Room
+
+
+def state_of(room: Room) -> Json:
+    log, agent, ask = room.transcript, room.agent, room.ask
+    started, todos = log.latest.get("turn/start"), log.latest.get("todo/write")
+    kind = ask and ("approval" if isinstance(ask.request, Approval) else "question")
+    return {
+        "id": room.id,
+        "title": log.title,
+        "workspace": room.info.workspace,
+        "parent": room.info.parent,
+        "turns": log.turn,
+        "model": agent.model if agent else started.data.get("model") if started else None,
+        "effort": agent.settings.get("reasoning_effort") if agent else log.header.get("reasoning_effort"),
+        "sandbox": sandbox_of(agent) if agent else None,
+        "busy": room.busy,
+        "elsewhere": room.elsewhere,
+        "deleted": room.deleted,
+        "queued": [message.text for message in log.queued.values()],
+        "todos": todos.data["todos"] if todos else [],
+        "ask": ask and {"type": kind, "session": ask.session, **asdict(ask.request)},
+        "spending": room.spending,
+    }
+
+
+def sandbox_of(agent: Agent) -> str | None:
+    permissions = agent.ctx.get(Permissions)
+    return permissions.mode(agent) if permissions and agent.workspace else None
+
+
+def spending_mark(room: Room) -> object:
+    """It changes when the figures may have."""
+    log = room.transcript
+    compacted = log.latest.get("compaction/end")
+    return len(log.spent), compacted and compacted.seq, room.agent and room.agent.model
+
+
+async def measure(room: Room) -> None:
+    """Bring `room.spending` up to date. It may wait for the price list or for a provider."""
+    if room.info.parent is None and not room.elsewhere and not room.deleted:
+        with suppress(AgentError, LlmError, CordisError):  # Its model or folder is gone; sending will say so.
+            await room.wake()
+    if (mark := spending_mark(room)) == room.spending_at:
+        return
+    log, agent = room.transcript, room.agent
+    usage, spent, prices, compaction = log.usage, tuple(log.spent), room.ctx.get(Prices), room.ctx.get(Compaction)
+    cost = await anyio.to_thread.run_sync(prices.cost, spent) if prices and spent else None
+    context, window = log.history.measured[0] or None, None
+    if agent and compaction:
+        with suppress(LlmError):
+            counted, window = await compaction.fill(agent)
+            context = counted if agent.session.transcript.turn == log.turn else context
+    room.spending = {"usage": asdict(usage), "requests": len(spent), "cost": cost, "context": context, "window": window}
+    room.spending_at = mark
+    room.touch()
