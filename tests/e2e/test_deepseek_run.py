@@ -49,7 +49,7 @@ def test_it_calls_tools_on_the_way_and_a_session_goes_on(loopback, tmp_path, dsh
     )
     status, out, err = run("Which port?")
     assert (status, out) == (0, "The port is 4711.\n")
-    assert '> grep {"pattern": "PORT"}' in err
+    assert "> grep PORT\n" in err
     assert run("--session", session_in(err), "Thanks")[:2] == (0, "You are welcome.\n")
     sent = loopback.requests[-1].json["messages"]
     assert [m["content"] for m in sent if m["role"] == "tool"] == [
