@@ -57,7 +57,8 @@ def test_it_calls_tools_on_the_way_and_a_session_goes_on(loopback, tmp_path, dsh
         "config.py:1:PORT = 4711",
         "1\tPORT = 4711",
     ]
-    assert (sent[2]["reasoning_content"], sent[-1]["content"]) == ("Search first.", "Thanks")
+    first_reply = next(m for m in sent if m["role"] == "assistant")
+    assert (first_reply["reasoning_content"], sent[-1]["content"]) == ("Search first.", "Thanks")
     bodies = [request.body for request in loopback.requests]
     assert all(later.startswith(earlier[:-2]) for earlier, later in itertools.pairwise(bodies))
     assert KEY.encode() not in (dsh_home / "sessions.db").read_bytes()
