@@ -1,7 +1,7 @@
 import anyio
 import pytest
 from dsh_agent import TURN_ENDED, TURN_STOPPING, AgentError, TurnStoppedError, function_tool
-from dsh_llm import Finish, TextDelta
+from dsh_llm import Finish, LlmError, TextDelta
 from dsh_testkit import call
 
 
@@ -142,3 +142,21 @@ async def test_a_note_that_fails_does_not_lose_the_prompt(ctx, make):
     with pytest.raises(OSError, match="no disk"):
         await agent.run("Precious")
     assert texts(agent.session.derive_messages()) == ["Precious"]
+
+
+async def test_resume_goes_on_with_no_new_message_unless_half_an_answer_is_last(make, model):
+    async def half(options):
+        yield TextDelta(0, "Ha")
+        agent.cancel()
+        await anyio.sleep_forever()
+
+    model.add(LlmError("No funds.", "QUOTA"), half, "Whole")
+    agent = await make()
+    with pytest.raises(AgentError, match="no history"):
+        agent.resume()
+    with pytest.raises(LlmError):
+        await agent.run("Go")
+    with pytest.raises(TurnStoppedError):
+        await agent.resume()
+    assert (await agent.resume()).text == "Whole"
+    assert [texts(request.messages)[-1][:20] for request in model.requests] == ["Go", "Go", "You were interrupted"]

@@ -74,7 +74,7 @@ async def test_a_crash_after_any_event_leads_to_the_whole_answer(ctx, model, mon
         yield TextDelta(0, "answer")
         yield Finish()
 
-    monkeypatch.setattr("dsh_agent.loop.CHECKPOINT_SECONDS", 0.001)
+    monkeypatch.setattr("dsh_agent.session.checkpoints.CHECKPOINT_SECONDS", 0.001)
     calls, tools = counter()
     model.add(call("count"), slow)
     await LocalRunner(ctx).run(JOB, tools)

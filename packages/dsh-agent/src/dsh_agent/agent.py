@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, TypeVar, overload
 import anyio
 from cordis import Fiber, State
 from cordis.loader import Loader
+from dsh_llm import Message
 from pydantic import BaseModel
 
 from .errors import AgentError
@@ -86,6 +87,12 @@ class Agent:
     def followup(self, *prompt: Prompt) -> Turn:
         """Start a turn in the background, after those that run or wait. It goes on whether or not you await it."""
         return self._start(self._new_turn(Letter.of(prompt)))
+
+    def resume(self) -> Turn:
+        """As `followup` with no message: the model goes on from where an interrupted turn left the history."""
+        if not self.session.derive_messages():
+            raise AgentError("This session has no history to go on from.", "EMPTY_PROMPT")
+        return self._start(self._new_turn(Letter(Message.user(), "resume")))
 
     def steer(self, *prompt: Prompt, source: str | None = None) -> Turn:
         """Have the running turn take this in at its next step, or start a turn if there is none. Returns that turn."""

@@ -66,6 +66,8 @@ class Inbox:
             self.log(self._letters.pop(0))
 
     def log(self, letter: Letter) -> None:
+        if not letter.message.content:
+            return
         facts = {"source": letter.source, "queued": letter.queued}
         self._session.append_message(
             "user/message", letter.message, **{k: v for k, v in facts.items() if v is not None}

@@ -1,20 +1,17 @@
 """The default loop. A step is one model request, and the tools that it calls."""
 
 from collections import Counter
+from contextlib import closing
 
 import anyio
 from dsh_llm import Assembler, FinishKind, GenerateOptions, Llm, LlmError, Message
 
 from .agent import Agent
-from .errors import AgentError
 from .hooks import AGENT_REQUEST, REQUEST_ERROR, TURN_STOPPING, AgentLoop, Stop
 from .prompt import SystemPrompt
-from .session.session import Session
+from .session.checkpoints import Checkpoints
 from .tools.calls import run_calls
 from .tools.service import Tools
-
-CHECKPOINT_SECONDS = 0.5
-"""The most of a streaming answer that a crash can lose."""
 
 _CUT_SHORT = Stop("max-tokens", "The answer was cut short by the model's output limit (`max_tokens`).")
 
@@ -76,23 +73,10 @@ async def _unchanged(agent: Agent, options: GenerateOptions) -> GenerateOptions:
 
 async def _stream(agent: Agent, options: GenerateOptions) -> Assembler:
     reply, session = Assembler(), agent.session
-    checkpoints = agent.ctx.spawn(_checkpoint, session)
-    try:
+    with closing(Checkpoints(session)):
         async with agent.ctx[Llm].stream(options) as chunks:
             async for chunk in chunks:
                 reply.push(chunk)
                 if chunk.type == "text-delta" or chunk.type == "reasoning-delta" or chunk.type == "tool-call-delta":
                     session.add_delta(chunk)
-    finally:
-        checkpoints.dispose()
     return reply
-
-
-async def _checkpoint(session: Session) -> None:
-    try:
-        while True:
-            await anyio.sleep(CHECKPOINT_SECONDS)
-            session.seal()
-            await session.flush()
-    except AgentError:
-        return  # The events stay queued, and the next flush that matters raises this again.

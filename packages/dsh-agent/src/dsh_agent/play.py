@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 from cordis import Context, explain
-from dsh_llm import LlmError, well_formed
+from dsh_llm import LlmError, Message, well_formed
 from pydantic_core import to_jsonable_python
 
 from .errors import AgentError
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .agent import Agent
 
 _LAST_WORD_SECONDS = 5
+_AGAIN = "You were interrupted. Go on, and give your whole answer from its start."
 
 
 async def play(agent: Agent, turn: Turn, services: Context, waiting: Sequence[Letter]) -> None:
@@ -68,6 +69,8 @@ async def _open(agent: Agent, turn: Turn, services: Context, waiting: Sequence[L
         agent.inbox.deliver()
         for letter in (turn.letter, *steered):
             agent.inbox.log(letter)
+    if session.derive_messages()[-1].role == "assistant":  # A resume after half an answer, which providers refuse.
+        agent.inbox.log(Letter(Message.user(_AGAIN), "resume"))
 
 
 def _close(agent: Agent, turn: Turn) -> None:

@@ -5,6 +5,7 @@ import base64
 import json
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from functools import lru_cache
 from typing import Any, ClassVar, Protocol
 from urllib.parse import unquote, urlsplit
 
@@ -21,6 +22,7 @@ from .response import RawResponse, checked_body, decode
 CONNECT_TIMEOUT = 15.0
 HEADERS = {"user-agent": "dsh-python", "content-type": "application/json"}
 
+_parsed = lru_cache(maxsize=256)(httpx.URL)
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 _BAD_PROXY = (aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError)
 _NOT_CONNECTED = (
@@ -72,10 +74,14 @@ class HttpClient:
             limits=httpx.Limits(max_connections=None, keepalive_expiry=30),
             headers=HEADERS,
         )
+        self._headers, self._extensions = dict(self._http.headers), {"timeout": self._http.timeout.as_dict()}
 
     async def send(self, url: str, body: bytes | None, headers: Mapping[str, str]) -> OpenResponse:
         """POST `body`, or GET if there is none. Return the response unread, whatever its status."""
-        request = self._http.build_request("GET" if body is None else "POST", url, content=body, headers=headers)
+        # Not `build_request`, which is slow, and would send one route's cookies to another on the same host.
+        merged = self._headers | {name.lower(): value for name, value in headers.items()}
+        method = "GET" if body is None else "POST"
+        request = httpx.Request(method, _parsed(url), content=body, headers=merged, extensions=self._extensions)
         return await self._http.send(request, stream=True)
 
     async def aclose(self) -> None:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from sqlite3 import Error as SqliteError
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import anyio
 from cordis import Context, PluginConfig
@@ -25,10 +23,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-@dataclass(slots=True, eq=False)
-class _Write:
+class _Write(NamedTuple):
     work: Callable[[Database], Any]
-    outcome: Any = None
+    outcome: asyncio.Future[Any]
 
 
 class SqliteStore(SessionStore):
@@ -43,7 +40,8 @@ class SqliteStore(SessionStore):
         self.path = home() / config.path.expanduser()
         self._database: Database | None = None
         self._thread = ThreadPoolExecutor(1, "dsh-sessions")
-        self._writes: deque[_Write] = deque()
+        self._writes: list[_Write] = []
+        self._committing = False
         self._claimed: set[str] = set()
 
     async def setup(self) -> AsyncIterator[None]:
@@ -89,51 +87,61 @@ class SqliteStore(SessionStore):
 
     async def _write(self, work: Callable[[Database], T]) -> T:
         """Writes that wait together share one commit, so many agents do not queue up for the disk."""
-        write = _Write(work)
-        self._writes.append(write)
-        try:
-            await self._run(self._commit)
-        except AgentError:
-            if write in self._writes:  # The file did not open.
-                self._writes.remove(write)
-            raise
-        if isinstance(write.outcome, Exception):
-            raise write.outcome
-        result: T = write.outcome
-        return result
+        loop = asyncio.get_running_loop()
+        outcome: asyncio.Future[T] = loop.create_future()
+        self._writes.append(_Write(work, outcome))
+        if not self._committing:
+            self._start_commit(loop)
+        with anyio.CancelScope(shield=True):  # The caller must learn whether its write was made.
+            await outcome
+        return outcome.result()
 
-    def _commit(self, database: Database) -> None:
-        writes = [self._writes.popleft() for _ in range(len(self._writes))]
-        if not writes:
-            return
+    def _start_commit(self, loop: asyncio.AbstractEventLoop) -> None:
+        writes, self._writes, self._committing = self._writes, [], True
+        self._thread.submit(lambda: loop.call_soon_threadsafe(self._committed, loop, writes, self._commit(writes)))
+
+    def _commit(self, writes: Sequence[_Write]) -> Sequence[object]:
         try:
+            database = self._open()
             with database.transaction():
-                for write in writes:
-                    try:
-                        write.outcome = write.work(database)
-                    except AgentError as refusal:  # Raised before anything is changed.
-                        write.outcome = refusal
+                return [_attempt(write, database) for write in writes]
         except Exception as error:
-            for write in writes:
-                write.outcome = self._failed(error)
+            return [self._failed(error) for _ in writes]
+
+    def _committed(self, loop: asyncio.AbstractEventLoop, writes: Sequence[_Write], results: Sequence[object]) -> None:
+        for write, result in zip(writes, results, strict=True):
+            if write.outcome.cancelled():
+                continue
+            if isinstance(result, Exception):
+                write.outcome.set_exception(result)
+            else:
+                write.outcome.set_result(result)
+        self._committing = False
+        if self._writes:
+            self._start_commit(loop)
 
     async def _run(self, work: Callable[[Database], T]) -> T:
-        def run() -> T:
-            if self._database is None:
-                from .database import Database
-
-                self._database = Database(self.path)
-            return work(self._database)
-
         try:
-            with anyio.CancelScope(shield=True):  # The caller must learn whether its write was made.
-                result = await asyncio.get_running_loop().run_in_executor(self._thread, run)
+            return await asyncio.get_running_loop().run_in_executor(self._thread, lambda: work(self._open()))
         except (SqliteError, OSError) as error:
             raise self._failed(error) from error
-        return result
+
+    def _open(self) -> Database:
+        if self._database is None:
+            from .database import Database
+
+            self._database = Database(self.path)
+        return self._database
 
     def _failed(self, error: Exception) -> AgentError:
         return AgentError(
             f"Cannot use the session log {self.path}: {error}. Fix that, or set DSH_HOME to another folder.",
             "STORE_FAILED",
         )
+
+
+def _attempt(write: _Write, database: Database) -> object:
+    try:
+        return write.work(database)
+    except AgentError as refusal:  # Raised before anything is changed, so the others can go on.
+        return refusal
