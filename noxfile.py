@@ -7,8 +7,18 @@ from pathlib import Path
 import nox
 
 ROOT = Path(__file__).parent
-PACKAGES = sorted(path.parent.name for path in ROOT.glob("packages/*/pyproject.toml"))
+FOLDERS = sorted(path.parent for path in ROOT.glob("packages/*/pyproject.toml"))
+PACKAGES = [folder.name for folder in FOLDERS]
 PYTHONS = ["3.11", "3.12", "3.13"]
+
+# Each is a folder of tests/ and a session. A program that one needs and lacks is a failure.
+SUITES = {
+    "browser": "Drive the web UI in Chromium, which must be on PATH.",
+    "cluster": "Run workers on real PostgreSQL and Temporal, which it installs with micromamba.",
+    "ecosystem": "Use public MCP servers, which it installs with uv and npm.",
+    "faults": "Kill dsh, fill its disk and damage its files.",
+    "real": "Use real model servers. It installs them with micromamba, and downloads a 724 MB model.",
+}
 
 nox.needs_version = ">=2025.5.1"
 nox.options.default_venv_backend = "uv"  # Only uv finds siblings in the workspace.
@@ -19,7 +29,7 @@ IMPORT_ALL = """
 import importlib, pkgutil, sys
 package = importlib.import_module(sys.argv[1])
 for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
-    if not module.name.endswith("__main__"):
+    if not module.name.endswith(("__main__", "testkit.replay", "testkit.stores")):  # These two need an extra.
         importlib.import_module(module.name)
 """
 
@@ -30,16 +40,6 @@ def group(name: str, folder: Path = ROOT) -> list[str]:
 
 def install_all(session: nox.Session, *extra: str) -> None:
     session.install(*(f"--editable=packages/{package}" for package in PACKAGES), *extra)
-
-
-def test_alone(session: nox.Session, package: str) -> None:
-    folder = ROOT / "packages" / package
-    session.install("--editable", str(folder))
-    # Before the test tools arrive, which could hide a dependency that is not declared.
-    (source,) = folder.glob("src/*/py.typed")
-    session.run("python", "-c", IMPORT_ALL, source.parent.name, log=False)
-    session.install("--group", f"{folder / 'pyproject.toml'}:test", "--editable", str(folder))
-    session.run("pytest", "-q", str(folder), *session.posargs)
 
 
 @nox.session(tags=["quick"])
@@ -65,24 +65,25 @@ def layers(session: nox.Session) -> None:
 
 
 @nox.session(tags=["quick"])
-@nox.parametrize("package", PACKAGES, ids=PACKAGES)
-def unit(session: nox.Session, package: str) -> None:
-    """Test one package, installed alone, on this Python."""
-    test_alone(session, package)
-
-
-@nox.session(tags=["quick"])
-def e2e(session: nox.Session) -> None:
-    """Test what crosses packages: the command, and the examples in the docs."""
-    install_all(session, *group("types"))
-    session.run("pytest", "-q", "tests/e2e", *session.posargs)
+def tests(session: nox.Session) -> None:
+    """Test every package, the command and the docs' examples, on this Python."""
+    install_all(
+        session, *group("types"), *group("test"), *(name for folder in FOLDERS for name in group("test", folder))
+    )
+    session.run("pytest", "-q", "-n", "auto", "--dist", "worksteal", *(session.posargs or ["packages", "tests/e2e"]))
 
 
 @nox.session(python=PYTHONS, default=False, tags=["slow"])
 @nox.parametrize("package", PACKAGES, ids=PACKAGES)
 def matrix(session: nox.Session, package: str) -> None:
     """Test each package, installed alone, on each Python."""
-    test_alone(session, package)
+    folder = ROOT / "packages" / package
+    session.install("--editable", str(folder))
+    # Before the test tools arrive, which could hide a dependency that is not declared.
+    (source,) = folder.glob("src/*/py.typed")
+    session.run("python", "-c", IMPORT_ALL, source.parent.name, log=False)
+    session.install("--group", f"{folder / 'pyproject.toml'}:test", "--editable", str(folder))
+    session.run("pytest", "-q", str(folder), *session.posargs)
 
 
 @nox.session(default=False, tags=["slow"])
@@ -96,11 +97,18 @@ def build(session: nox.Session) -> None:
     session.run("pytest", "-q", "tests/installs", *session.posargs)
 
 
-@nox.session(default=False, tags=["slow"])
-def real(session: nox.Session) -> None:
-    """Test against real model servers. It installs them with micromamba, and downloads a 724 MB model."""
-    install_all(session, *group("real"))
-    session.run("pytest", "-q", "-rs", "tests/real", *session.posargs)
+def add_suite(name: str, description: str) -> None:
+    def suite(session: nox.Session) -> None:
+        own = group(name) if name in nox.project.load_toml(ROOT / "pyproject.toml")["dependency-groups"] else []
+        install_all(session, "uv", *group("test"), *own)
+        session.run("pytest", "-q", "-rsfE", f"tests/{name}", *session.posargs)
+
+    suite.__doc__ = description
+    nox.session(name=name, default=False, tags=["slow"])(suite)
+
+
+for entry in SUITES.items():
+    add_suite(*entry)
 
 
 @nox.session(default=False)

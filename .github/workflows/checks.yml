@@ -26,7 +26,7 @@ jobs:
         run: |
           pipx install "nox[uv]"
           sessions=$(nox --list --json --tags quick slow |
-            jq -c '[.[] | select(.name != "unit") | {session, python: (.python // "3.13")}]')
+            jq -c '[.[] | {session, python: (.python // "3.13")}]')
           echo "sessions=$sessions" >> "$GITHUB_OUTPUT"
 
   nox:
@@ -48,6 +48,11 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
+      - name: Install the programs that the suites use
+        if: contains(fromJSON('["browser", "sandbox", "ssh"]'), matrix.session)
+        run: |
+          sudo apt-get update && sudo apt-get install -y bubblewrap chromium-browser openssh-server ripgrep
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: pip install "nox[uv]"
       - run: nox --session "$SESSION"
         env:
