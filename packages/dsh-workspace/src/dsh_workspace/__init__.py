@@ -1,11 +1,27 @@
-"""The world that an agent works in: the `fs` seam, and the tools on top of it."""
+"""The world that an agent works in: files, processes, the sandbox, and the tools on top of them."""
 
-from .boundary import Boundary
-from .fs import FileSystem, Match, WorkspaceContext
+from .context import WorkspaceContext
+from .fs import Entry, FileChangedError, FileSystem, Stat
+from .permissions import SANDBOX_MODES, Permissions
+from .sandbox import Confinement, Sandbox
+from .shell import Access, Command, Shell
+from .subprocess import Process, Subprocess, TerminalSize, is_secret
 
 __all__ = [
-    "Boundary",
+    "SANDBOX_MODES",
+    "Access",
+    "Command",
+    "Confinement",
+    "Entry",
+    "FileChangedError",
     "FileSystem",
-    "Match",
+    "Permissions",
+    "Process",
+    "Sandbox",
+    "Shell",
+    "Stat",
+    "Subprocess",
+    "TerminalSize",
     "WorkspaceContext",
+    "is_secret",
 ]

@@ -1,17 +1,20 @@
-"""The `workspace` bundle: files, and the tools on top of them."""
+"""The `workspace` bundle: this machine's files and processes, the sandbox, and the tools on top of them."""
 
 from cordis.loader import Bundle
 
+_PROVIDERS = {"fs": "fs-local", "subprocess": "subprocess-local", "sandbox": "sandbox-bwrap", "shell": "shell-guarded"}
+_PLUGINS = (
+    "permissions",
+    "workspace-prompt",
+    "tool-fs",
+    "tool-fs-search",
+    "tool-bash",
+    "tool-todo",
+    "tool-ask",
+    "instructions",
+    "workspace-doctor",
+)
+
 bundle = Bundle(
-    [
-        {
-            "insert": [
-                {"id": "fs", "name": "fs-local"},
-                {"id": "tool-fs", "name": "tool-fs"},
-                {"id": "tool-fs-search", "name": "tool-fs-search"},
-                {"id": "workspace-prompt", "name": "workspace-prompt"},
-            ]
-        }
-    ],
-    extends=["agent"],
+    [{"insert": [{"id": id, "name": _PROVIDERS.get(id, id)} for id in (*_PROVIDERS, *_PLUGINS)]}], extends=["agent"]
 )

@@ -1,59 +1,102 @@
 """`ctx.fs`: the seam through which tools reach files, here or on another machine."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple, TypeVar
 
+import anyio
 from cordis import Service
-from dsh_agent import AgentContext
 
-from .boundary import Boundary
+T = TypeVar("T")
 
 Kind = Literal["file", "folder", "other"]
 
 
 @dataclass(frozen=True, slots=True)
-class Match:
-    path: str
-    line: int
-    text: str
+class Stat:
+    kind: Kind
+    size: int
+    version: str
+    """Differs once the file has changed."""
+
+
+class Entry(NamedTuple):
+    name: str
+    kind: Kind
+    """A symlink is "other"."""
+
+
+class FileChangedError(OSError):
+    """The file is not the version that a write expected."""
 
 
 class FileSystem(Service, ABC):
-    """Paths are absolute. Failures are `OSError`; a bad pattern is `ValueError`.
+    """Failures are `OSError`, of the usual subclass. Apart from `resolve`, methods take paths that it returned.
 
-    `find` and `search` go in name order, follow no symlink, and skip `.git`, what ignore files
-    name, and what the boundary hides.
+    Such a path holds no symlink. One that has appeared in it since is an attempt to redirect the
+    call, which a provider refuses if it can.
     """
 
     key = "fs"
 
     @abstractmethod
     async def resolve(self, path: str, start: str) -> str:
-        """The real path, with `~`, `..` and symlinks resolved. It need not exist."""
+        """The absolute, real path, with `~`, `..` and symlinks resolved. It need not exist, nor a link's target.
+
+        A relative `start` counts from the provider's own current folder.
+        """
 
     @abstractmethod
-    async def boundary(self, workspace: str) -> Boundary:
-        """The workspace, less this machine's secrets."""
-
-    @abstractmethod
-    async def kind(self, path: str) -> Kind:
+    async def stat(self, path: str) -> Stat:
         """What is there."""
+
+    @abstractmethod
+    async def entries(self, path: str) -> list[Entry]:
+        """What a folder holds, in any order, without `.` and `..`."""
 
     @abstractmethod
     async def read(self, path: str, offset: int, size: int) -> bytes:
         """Up to `size` bytes of a file; fewer only at its end."""
 
     @abstractmethod
-    async def find(self, boundary: Boundary, root: str, glob: str, limit: int) -> list[str]:
-        """The first files under `root` that match. A glob with no slash matches at any depth."""
+    async def write(self, path: str, data: bytes, replacing: str | None) -> Stat:
+        """Put a whole file in place at once, and make its folders.
 
-    @abstractmethod
-    async def search(self, boundary: Boundary, root: str, regex: str, glob: str | None, limit: int) -> list[Match]:
-        """The first lines that match, in the text files under `root` or in that one file."""
+        With `replacing`, the file must still have that version, and keeps its mode. Without, it must
+        not exist. Else nothing is written, and `FileChangedError` is raised.
+        """
+
+    async def in_thread(self, work: "Callable[[Disk], T]") -> T:
+        """Run work that makes many small calls, such as a walk. A provider may give it a more direct `Disk`."""
+        return await anyio.to_thread.run_sync(work, Disk(self), abandon_on_cancel=True)
 
 
-class WorkspaceContext(AgentContext):
-    """The type of `ctx` for a plugin that injects "fs"."""
+class Disk:
+    """A file system as a worker thread sees it."""
 
-    fs: FileSystem
+    def __init__(self, fs: FileSystem) -> None:
+        self._fs = fs
+
+    def resolve(self, path: str, start: str) -> str:
+        return _wait(lambda: self._fs.resolve(path, start))
+
+    def stat(self, path: str) -> Stat:
+        return _wait(lambda: self._fs.stat(path))
+
+    def entries(self, path: str) -> list[Entry]:
+        return _wait(lambda: self._fs.entries(path))
+
+    def read(self, path: str, offset: int, size: int) -> bytes:
+        return _wait(lambda: self._fs.read(path, offset, size))
+
+    def kind(self, path: str) -> Kind | None:
+        """`None` if nothing can be found there."""
+        try:
+            return self.stat(path).kind
+        except OSError:
+            return None
+
+
+def _wait(call: Callable[[], Awaitable[T]]) -> T:
+    return anyio.from_thread.run(call)

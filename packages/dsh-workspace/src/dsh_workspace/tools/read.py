@@ -1,78 +1,70 @@
-"""The `read` tool. Memory stays flat, whatever the size of the file or its lines."""
+"""What `read` shows of a file. Memory stays flat, whatever the size of the file or its lines."""
 
 import codecs
+import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import Annotated
 
-from dsh_agent import ToolCall, ToolError
-from pydantic import Field
+from dsh_agent import ToolError
+from dsh_llm import ImageBlock
 
-from ..fs import FileSystem, WorkspaceContext
-from .target import has_workspace, target
-
-name = "tool-fs"
-inject = ["tools", "fs"]
+from ..fs import FileSystem
 
 MAX_LINES = 2000
 MAX_LINE_CHARS = 2000
-MAX_CHARS = 50_000
+MAX_BYTES = 48_000
+MAX_IMAGE_BYTES = 3_750_000
+"""5 MB in base64, the least that a provider takes."""
 
+_FIRST_BLOCK = 1 << 16
 _BLOCK = 1 << 20
 _LINE_BYTES = MAX_LINE_CHARS * 4 + 4
+_IMAGE = re.compile(
+    rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a.{0,800}\0)|(?P<webp>RIFF.{4}WEBPVP8)",
+    re.DOTALL,
+)
 
 
-def apply(ctx: WorkspaceContext) -> None:
-    async def read(
-        call: ToolCall,
-        file_path: str,
-        offset: Annotated[int | None, Field(ge=0, description="First line, from 1")] = None,
-        limit: Annotated[int | None, Field(ge=1, description="Number of lines")] = None,
-    ) -> str:
-        """Read a text file, with line numbers. A long file comes in pages."""
-        async with target(ctx.fs, call, file_path) as found:
-            if found.kind == "folder":
-                raise ToolError(f"{file_path} is a folder. Use glob to list it.", "FS_ERROR")
-            return await _page(ctx.fs, found.path, offset or 1, min(limit or MAX_LINES, MAX_LINES))
-
-    ctx.tools.register(read, when=has_workspace)
-
-
-async def _page(fs: FileSystem, path: str, first: int, count: int) -> str:
+async def view(fs: FileSystem, path: str, size: int, first: int, count: int | None) -> str | ImageBlock:
+    start = await fs.read(path, 0, _FIRST_BLOCK)
+    if image := _IMAGE.match(start):
+        if size > MAX_IMAGE_BYTES:
+            raise ToolError(f"The image is over {MAX_IMAGE_BYTES:,} bytes. Make a smaller copy.", "FS_TOO_LARGE")
+        return ImageBlock(await fs.read(path, 0, size), f"image/{image.lastgroup}")
+    if b"\0" in start[:8192]:
+        raise ToolError("The file is binary, or text that is not UTF-8.", "FS_NOT_TEXT")
     shown: list[str] = []
-    size = 0
-    async with aclosing(_lines(fs, path, first)) as lines:
+    total = 0
+    async with aclosing(_lines(fs, path, start, first)) as lines:
         async for raw in lines:
             number, text = first + len(shown), raw.removesuffix(b"\r").decode("utf-8", "replace")
             if len(text) > MAX_LINE_CHARS:
                 text = f"{text[:MAX_LINE_CHARS]}... (line cut at {MAX_LINE_CHARS} characters)"
-            size += len(text)
-            if len(shown) == count or size > MAX_CHARS:
+            line = f"{number}\t{text}"
+            total += len(line.encode()) + 1
+            if len(shown) == min(count or MAX_LINES, MAX_LINES) or total > MAX_BYTES:
                 shown.append(f"(There is more: read on with offset={number}.)")
                 break
-            shown.append(f"{number}\t{text}")
+            shown.append(line)
     if not shown and first > 1:
         raise ToolError(f"The file has fewer than {first} lines.", "INVALID_ARGS")
     return "\n".join(shown) or "(The file is empty.)"
 
 
-async def _lines(fs: FileSystem, path: str, first: int) -> AsyncGenerator[bytes, None]:
+async def _lines(fs: FileSystem, path: str, start: bytes, first: int) -> AsyncGenerator[bytes, None]:
     """Lines from number `first` on. An overlong one is cut."""
-    position, skip, partial = 0, first - 1, b""
-    while block := await fs.read(path, position, _BLOCK):
-        at_start, position = position == 0, position + len(block)
-        if at_start:
-            if b"\0" in block[:8192]:
-                raise ToolError("The file is binary, or text that is not UTF-8.", "FS_NOT_TEXT")
-            block = block.removeprefix(codecs.BOM_UTF8)
+    position, skip, partial, block = len(start), first - 1, b"", start.removeprefix(codecs.BOM_UTF8)
+    while block:
         if skip > (ends := block.count(b"\n")):
             skip -= ends
-            continue
-        *whole, rest = block.split(b"\n")[skip:]
-        skip = 0
-        for line in whole:
-            yield (partial + line)[:_LINE_BYTES]
-            partial = b""
-        partial = (partial + rest)[:_LINE_BYTES]
+        else:
+            *whole, rest = block.split(b"\n")[skip:]
+            skip = 0
+            for line in whole:
+                yield (partial + line)[:_LINE_BYTES]
+                partial = b""
+            partial = (partial + rest[:_LINE_BYTES])[:_LINE_BYTES]
+        block = await fs.read(path, position, _BLOCK) if position >= _FIRST_BLOCK else b""
+        position += len(block)
     if partial:
         yield partial

@@ -5,45 +5,69 @@ from typing import Annotated
 from dsh_agent import ToolCall, ToolError
 from pydantic import Field
 
-from ..fs import WorkspaceContext
-from .target import has_workspace, target
+from .. import git
+from ..boundary import within
+from ..context import WorkspaceContext
+from ..programs import find_program
+from .schema import Omittable
+from .target import Target, has_workspace, target
 
 name = "tool-fs-search"
-inject = ["tools", "fs"]
+inject = ["tools", "fs", "subprocess", "permissions"]
 
 MAX_FILES = 500
 MAX_MATCHES = 200
+MAX_BYTES = 48_000
+
+Pattern = Annotated[str, Field(min_length=1)]
 
 
 def apply(ctx: WorkspaceContext) -> None:
-    async def glob(
-        call: ToolCall,
-        pattern: Annotated[str, Field(min_length=1, description="Such as *.py (any depth) or src/**/*.{js,ts}")],
-        path: Annotated[str | None, Field(description="Folder; the workspace by default")] = None,
-    ) -> str:
-        """List files by name. What git ignores is skipped."""
-        async with target(ctx.fs, call, path or ".") as found:
-            if found.kind != "folder":
+    ripgreps: dict[str, str | None] = {}
+
+    async def glob(call: ToolCall, pattern: Pattern, path: Omittable[str] = None) -> str:
+        """List files that match, such as *.py (any depth) or src/**/*.{js,ts}. Skips what git ignores."""
+        async with target(ctx, call, path or ".") as found:
+            if not found.is_folder:
                 raise ToolError(f"{path} is a file, not a folder.", "INVALID_ARGS")
-            paths = await ctx.fs.find(found.boundary, found.path, pattern, MAX_FILES + 1)
-        return _listing([found.boundary.relative(file) for file in paths], MAX_FILES, "files")
+            return _listing(await search(found, pattern, None, MAX_FILES + 1), MAX_FILES, "files")
 
     async def grep(
-        call: ToolCall,
-        pattern: Annotated[str, Field(min_length=1, description="Regular expression; (?i) ignores case")],
-        path: Annotated[str | None, Field(description="File or folder; the workspace by default")] = None,
-        include: Annotated[str | None, Field(description="Only files that match this glob")] = None,
+        call: ToolCall, pattern: Pattern, path: Omittable[str] = None, include: Omittable[str] = None
     ) -> str:
-        """Find lines in files, as path:line:text. What git ignores is skipped."""
-        async with target(ctx.fs, call, path or ".") as found:
-            matches = await ctx.fs.search(found.boundary, found.path, pattern, include or None, MAX_MATCHES + 1)
-        return _listing([f"{found.boundary.relative(m.path)}:{m.line}:{m.text}" for m in matches], MAX_MATCHES, "lines")
+        """Find lines by regex; (?i) ignores case. `include` is a glob. Skips what git ignores."""
+        async with target(ctx, call, path or ".") as found:
+            return _listing(await search(found, include or None, pattern, MAX_MATCHES + 1), MAX_MATCHES, "lines")
 
-    ctx.tools.register(glob, when=has_workspace)
-    ctx.tools.register(grep, when=has_workspace)
+    async def search(found: Target, glob: str | None, regex: str | None, limit: int) -> list[str]:
+        from ..search import lines, ripgrep  # Their libraries are loaded only by turns that search.
+        from ..search.query import Query
+
+        workspace = found.boundary.root
+        query = Query(found.boundary, found.path, found.is_folder, glob, regex, limit)
+        start = workspace if within(found.path, workspace) else found.path
+        repository = await ctx.fs.in_thread(lambda disk: git.top_level(disk, start))
+        top = repository or start
+        if workspace not in ripgreps:
+            ripgreps[workspace] = await find_program(ctx.fs, ctx.subprocess, "rg", workspace)
+        matches = None
+        if program := ripgreps[workspace]:
+            flags = await ctx.fs.in_thread(lambda disk: ripgrep.ignore_flags(disk, query, top, in_git=bool(repository)))
+            if flags is not None:
+                matches = await ripgrep.search(ctx.subprocess, program, query, top if found.is_folder else "/", flags)
+        if matches is None:
+            matches = await ctx.fs.in_thread(lambda disk: lines.search(disk, query, top))
+        show = found.boundary.show
+        return [show(path) if regex is None else f"{show(path)}:{line}:{text}" for path, line, text in matches]
+
+    ctx.tools.register(glob, when=has_workspace, parallel=True)
+    ctx.tools.register(grep, when=has_workspace, parallel=True)
 
 
 def _listing(rows: list[str], limit: int, noun: str) -> str:
-    if len(rows) > limit:
-        rows[limit:] = [f"(These are the first {limit} {noun}. Narrow the pattern or the path.)"]
+    size = 0
+    for count, row in enumerate(rows):
+        size += len(row.encode(errors="replace")) + 1
+        if count == limit or size > MAX_BYTES:
+            return "\n".join([*rows[:count], f"(These are the first {count} {noun}. Narrow the pattern or the path.)"])
     return "\n".join(rows) or f"No {noun} match."

@@ -1,0 +1,1 @@
+"""Running what a model asks for without giving it the machine."""

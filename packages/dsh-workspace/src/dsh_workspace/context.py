@@ -1,0 +1,17 @@
+"""The type of `ctx` for plugins that use this package's services. Inject the ones that you use."""
+
+from dsh_agent import AgentContext
+
+from .fs import FileSystem
+from .permissions import Permissions
+from .sandbox import Sandbox
+from .shell import Shell
+from .subprocess import Subprocess
+
+
+class WorkspaceContext(AgentContext):
+    fs: FileSystem
+    subprocess: Subprocess
+    shell: Shell
+    sandbox: Sandbox
+    permissions: Permissions

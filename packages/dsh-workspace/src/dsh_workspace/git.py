@@ -1,0 +1,80 @@
+"""The parts of a repository from which git takes commands to run."""
+
+import re
+from contextlib import suppress
+from posixpath import basename, dirname, join
+
+from .boundary import lineage
+from .fs import Disk
+
+CONTROLS = ("config", "config.worktree", "commondir", "hooks")
+
+_MAX_BYTES = 1 << 20
+_NAMED_PATH = re.compile(r'^\s*(hookspath|path)\s*=\s*"?([^"#;\r\n\0]*[^"#;\s\0])', re.IGNORECASE | re.MULTILINE)
+_HARMLESS_LINE = re.compile(
+    r'\[(core|user|extensions|(remote|branch) "[\w./+-]+")\]'
+    r"|(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|autocrlf"
+    r"|objectformat|refstorage|name|email|fetch|merge|remote|url) = (?!.*::)[^\\\r]*|",
+    re.IGNORECASE,
+)
+
+
+def top_level(disk: Disk, folder: str) -> str | None:
+    """The root of the work tree that holds a folder."""
+    return next((above for above in reversed(lineage(folder)) if disk.kind(join(above, ".git"))), None)
+
+
+def is_repository(disk: Disk, folder: str) -> bool:
+    """For a folder that has a HEAD. Git takes any such folder for one, whatever its name."""
+    names = {entry.name for entry in disk.entries(folder)}
+    return "commondir" in names or {"objects", "refs"} <= names
+
+
+def pointed_at(disk: Disk, pointer: str) -> str:
+    """Where a `.git` or `commondir` leads, be it a folder, a link or a file that names one."""
+    real = disk.resolve(pointer, "/")
+    if disk.kind(real) != "file":
+        return real
+    named = _text(disk, real).partition("\0")[0].rstrip("\r\n")
+    return disk.resolve(
+        join(dirname(pointer), named.removeprefix("gitdir: ") if pointer.endswith(".git") else named), "/"
+    )
+
+
+def controls(disk: Disk, repository: str) -> list[str]:
+    """Its config and hooks, and the files that they lead to. They need not exist."""
+    paths = [join(repository, name) for name in CONTROLS]
+    work_tree = dirname(repository) if basename(repository) == ".git" else repository
+    configs, hooks = paths[:2], [paths[-1]]
+    for config in configs:  # It grows as includes are found.
+        for key, value in _NAMED_PATH.findall(_text(disk, disk.resolve(config, "/"))):
+            is_include = key.lower() == "path"
+            path = disk.resolve(value, dirname(config) if is_include else work_tree)
+            if path not in paths and path != work_tree:
+                paths.append(path)
+                (configs if is_include else hooks).append(path)
+    for folder in hooks:
+        with suppress(OSError):
+            paths += (join(folder, name) for name, kind in disk.entries(disk.resolve(folder, "/")) if kind == "other")
+    return paths
+
+
+def is_harmless(disk: Disk, control: str) -> bool:
+    """Whether config or hooks hold no more than `git init` and `git clone` put there."""
+    try:
+        found = disk.stat(control)
+        if found.kind == "folder":
+            return all(name.endswith(".sample") for name, _ in disk.entries(control))
+        if found.kind != "file" or found.size > _MAX_BYTES:
+            return False
+        lines = disk.read(control, 0, _MAX_BYTES).decode("utf-8", "replace").split("\n")
+    except OSError:
+        return False
+    return all(_HARMLESS_LINE.fullmatch(line.strip(" \t")) for line in lines)
+
+
+def _text(disk: Disk, path: str) -> str:
+    try:
+        return disk.read(path, 0, _MAX_BYTES).decode("utf-8", "surrogateescape")
+    except OSError:
+        return ""

@@ -1,0 +1,94 @@
+"""`ctx.subprocess`: the seam through which programs start, here or on another machine."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import anyio
+from anyio.abc import AsyncResource, ByteReceiveStream, ByteSendStream
+from cordis import Service
+
+SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
+
+_SECRET_NAME = re.compile(
+    r"KEY|PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN|CREDENTIAL|COOKIE|^DSH_|(^|_)(PASS|PAT|AUTH|DSN|HEADERS)$|_PWD$"
+    r"|^GIT_CONFIG_(COUNT|VALUE_)",  # Git fails if these are left without their GIT_CONFIG_KEY_n.
+    re.IGNORECASE,
+)
+_URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whether a variable is kept from every child."""
+    return bool(_SECRET_NAME.search(name) or _URL_WITH_PASSWORD.search(value))
+
+
+class TerminalSize(NamedTuple):
+    columns: int = 120
+    rows: int = 40
+
+
+class Process(AsyncResource):
+    """A running program. `aclose` ends it and all that it started, even when cancelled, and may be called again.
+
+    A reader that falls behind slows the program down; nothing piles up in memory. On a terminal all
+    output comes from `stdout`, and `stderr` ends at once.
+    """
+
+    stdin: ByteSendStream
+    stdout: ByteReceiveStream
+    stderr: ByteReceiveStream
+
+    @abstractmethod
+    async def wait(self) -> int:
+        """The exit status, or minus the signal. What the program left running is then ended, so its output ends."""
+
+
+@dataclass(frozen=True, slots=True)
+class Completed:
+    status: int
+    stdout: bytes
+    stderr: bytes
+
+
+class Subprocess(Service, ABC):
+    """It confines nothing and asks nobody: what a model wants to run goes through `ctx.shell`."""
+
+    key = "subprocess"
+
+    @abstractmethod
+    async def spawn(
+        self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str] | None = None, pty: TerminalSize | None = None
+    ) -> Process:
+        """Start a program in a session of its own, on pipes or on a new controlling terminal.
+
+        It gets that machine's environment less what `is_secret`, and then `env`. It does not outlive
+        dsh, however dsh ends. A program that is missing exits with 127. Other failures are `OSError`.
+        """
+
+    async def run(self, argv: Sequence[str], *, cwd: str = "/", env: Mapping[str, str] | None = None) -> Completed:
+        """Run one of dsh's own helpers to its end, with its output in memory.
+
+        Unless `env` is given it is found among the system's programs, since the user's PATH may lead
+        into a workspace.
+        """
+        stdout, stderr = bytearray(), bytearray()
+        failures: list[OSError] = []
+
+        async def collect(stream: ByteReceiveStream, into: bytearray) -> None:
+            try:
+                async for chunk in stream:
+                    into += chunk
+            except (OSError, anyio.BrokenResourceError) as error:
+                failures.append(OSError(f"its output was cut off: {error}"))
+
+        async with await self.spawn(argv, cwd=cwd, env={"PATH": SYSTEM_PATH} if env is None else env) as process:
+            await process.stdin.aclose()
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(collect, process.stderr, stderr)
+                await collect(process.stdout, stdout)
+            if failures:
+                raise failures[0]
+            return Completed(await process.wait(), bytes(stdout), bytes(stderr))
