@@ -23,6 +23,7 @@ def apply(ctx):
 
     async def colour(call: ToolCall) -> str:
         """Ask."""
+        call.agent.session.append("todo/write", todos=[{"content": "Paint", "status": "pending"}])
         return await ask_user(call, "Which colour?", ["red"])
 
     ctx.tools.register(wait)

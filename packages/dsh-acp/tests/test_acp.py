@@ -2,6 +2,7 @@ import asyncio
 import math
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 from acp import RequestError, schema
@@ -63,6 +64,7 @@ async def test_the_user_decides_what_the_mode_does_not_allow(editor, loopback, t
     loopback.reply(chat.reply(call("colour")), chat.reply("ok"))
     await editor.say("Ask me")
     assert sent(loopback)[-1]["messages"][-1]["content"] == "Blue, to Which colour?"
+    assert [(entry.content, entry.status) for entry in editor.of("plan")[0].entries] == [("Paint", "pending")]
 
 
 async def test_a_cancel_ends_a_stream_a_tool_or_a_question_and_the_session_goes_on(editor, loopback, tmp_path):
@@ -130,14 +132,16 @@ async def test_each_mistake_is_an_error_that_says_what_to_do(start, tmp_path):
             await request
         return caught.value.code, str(caught.value)
 
-    async with start("-m", "deepseek", key="") as editor:
+    (tmp_path / "no-mcp.yml").write_text("[{id: mcp, disabled: true}]" if find_spec("dsh_mcp") else "[]")
+    async with start("-m", "deepseek", "--patch", str(tmp_path / "no-mcp.yml"), key="") as editor:
         agent = editor.agent
         assert (await error(agent.new_session(cwd="here", mcp_servers=[])))[0] == -32602
         assert "not a folder" in (await error(agent.new_session(cwd=str(tmp_path / "no"), mcp_servers=[])))[1]
         assert (await error(agent.load_session(cwd="/", session_id="nope", mcp_servers=[])))[0] == -32002
-        await editor.new()
+        await editor.new(mcp_servers=[schema.McpServerStdio(name="s", command="true", args=[], env=[])])
         code, message = await error(editor.say("Hi"))
         assert code == -32000
+        assert "needs the package dsh-mcp" in editor.text()
         assert "dsh keys set deepseek" in message
         assert (
             "not audio/wav"

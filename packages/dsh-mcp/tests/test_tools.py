@@ -2,6 +2,7 @@ import base64
 import json
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -14,8 +15,9 @@ PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
 
 
 async def gone(pid):
-    with anyio.fail_after(30):
-        while os.path.exists(f"/proc/{pid}"):
+    with anyio.fail_after(30), suppress(ProcessLookupError):
+        while True:
+            os.kill(pid, 0)
             await anyio.sleep(0.02)
 
 

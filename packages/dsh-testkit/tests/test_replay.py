@@ -76,7 +76,8 @@ async def test_the_same_agent_passes_with_no_model(sums, encoding):
     results = await replay(agent, sums.path)
 
     assert [(result.text, result.usage.input_tokens) for result in results] == [("It is 5.", 7), ("Bye.", 0)]
-    assert agent.model == "test/m"
+    with pytest.raises(LlmError, match="replay-"):
+        await agent.run("And now?")
 
 
 async def test_a_changed_tool_fails_with_a_diff_unless_it_is_recorded_or_ignored(sums):

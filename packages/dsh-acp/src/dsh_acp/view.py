@@ -3,7 +3,6 @@
 import base64
 import json
 import posixpath
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,6 +43,8 @@ class View:
             self._finish(session, event)
         elif session is not self._agent.session:
             return
+        elif event.type == "todo/write":
+            self._plan(event.data["todos"])
         elif event.type in ("user/message", "assistant/message"):
             if not live and "source" not in event.data:
                 self._message(session, event.data["message"])
@@ -89,16 +90,12 @@ class View:
         self._outbox.put(
             schema.ToolCallProgress(tool_call_id=call.id, status="completed" if done else "failed", content=content)
         )
-        if done and call.start.name == "todo_write" and session is self._agent.session:
-            self._plan(call.start.raw_input)
 
-    def _plan(self, arguments: Any) -> None:
-        with suppress(LookupError, TypeError, ValueError):  # Another plugin's tool may have that name.
-            entries = [
-                schema.PlanEntry(content=todo["content"], status=todo.get("status", "pending"), priority="medium")
-                for todo in arguments["todos"]
-            ]
-            self._outbox.put(schema.AgentPlanUpdate(entries=entries))
+    def _plan(self, todos: list[dict[str, Any]]) -> None:
+        entries = [
+            schema.PlanEntry(content=todo["content"], status=todo["status"], priority="medium") for todo in todos
+        ]
+        self._outbox.put(schema.AgentPlanUpdate(entries=entries))
 
 
 def _image(session: Session, block: dict[str, Any]) -> schema.ImageContentBlock:

@@ -1,4 +1,4 @@
-"""`ctx.mcp`. Until a server is defined it costs two looks at the disk for each request, and imports nothing more."""
+"""`ctx.mcp`. Until a server is defined it costs two looks at the disk for each turn, and imports nothing more."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ class Mcp(Service):
         self, agent: Agent, options: GenerateOptions, next: Next[Awaitable[GenerateOptions]]
     ) -> GenerateOptions:
         top = agent.lineage[-1]  # A subagent has its parent's servers, and no others.
-        if not self._in_use(top.workspace):
+        if self._made is None and (agent.session.transcript.step > 1 or not self._in_use(top.workspace)):
             return await next()
         if agent is top:
             await self._pool.prepare(agent)

@@ -60,7 +60,7 @@ MAX_EXPORT_BYTES = 512 << 20
 _SETTINGS = ("tool_choice", "temperature", "max_tokens", "stop", "reasoning_effort", "output_schema")
 _SHOWN_LINES = 200
 # What no second run can repeat: a subagent's log is not in the export, and a long output is kept under a random name.
-_ALWAYS_RECORDED = ("subagent", "read_output", "environment")
+_ALWAYS_RECORDED = ("subagent", "read_output")
 _KEPT_OUTPUT = r"\b[0-9a-f]{12}(?=\.txt)"
 
 
@@ -88,6 +88,8 @@ class _Turn:
     notes: dict[str, str] = field(default_factory=dict)
     settings: dict[str, Any] | None = None
     """Set if the user changed them for this turn."""
+    sandbox: str | None = None
+    """The mode that the user chose. In the first turn, it is for the test to set."""
     reason: str = "interrupted"
 
 
@@ -99,7 +101,7 @@ async def replay(
     ignore: Sequence[str] = (),
     output: Any = None,
 ) -> list[RunResult[Any]]:
-    """Have a new agent go through the session in `path`, and return the result of each turn.
+    """Have a new agent go through the session in `path`, and return each turn's result. It has no model afterwards.
 
     The model's answers and the user's words and decisions come from the file. Tools really run, but for those named in
     `recorded`, which may name notes too. Raises `ReplayError`, with a diff, at the first request that is not the
@@ -128,8 +130,8 @@ async def replay(
             *(ctx.system_prompt.note(name, partial(player.note, name)) for name in notes & player.recorded),
         ):
             undo.push_async_callback(effect.dispose)
-        undo.callback(setattr, agent, "model", agent.model)
-        agent.model = f"{route}/recorded"
+        undo.callback(agent.cancel)
+        agent.model = f"{route}/recorded"  # For good: a turn that a plugin starts later must not reach a real model.
         return [await player.play(turn, output) for turn in turns]
 
 
@@ -149,7 +151,8 @@ def _read(path: Path) -> tuple[str | None, list[_Turn]]:
             state.apply(event)
             message = state.messages[-1] if len(state.messages) > len(before) else None
             if kind == "turn/start":
-                turns.append(_Turn(notes=dict(turns[-1].notes) if turns else {}))
+                mode = chosen.data["mode"] if (chosen := state.latest.get("sandbox/mode")) else None
+                turns.append(_Turn(notes=dict(turns[-1].notes), sandbox=mode) if turns else _Turn())
             elif kind in ("compaction/prune", "compaction/summary"):
                 compactions.append(event)
             elif request is not None:
@@ -181,6 +184,8 @@ def _take(turn: _Turn, event: Event, message: Message | None, asked: dict[str, s
         step.answers[asked[facts["id"]]].append(facts["answer"])
     elif kind == "session/settings" and not is_first:
         turn.settings = {name: value for name, value in facts.items() if name != "system"}
+    elif kind == "sandbox/mode" and not is_first and step is None:
+        turn.sandbox = facts["mode"]
     elif kind == "turn/end":
         turn.reason = facts["reason"]
 
@@ -211,6 +216,8 @@ class _Player(LlmAdapter):
             agent.inject(*self._parts(message))
         if turn.settings is not None:
             agent.settings = turn.settings  # type: ignore[assignment]
+        if turn.sandbox is not None and (permissions := agent.ctx.get("permissions")):
+            await permissions.set_mode(agent, turn.sandbox)
         ended = "the turn ended"
         try:
             result: RunResult[Any] = await agent.run(*self._parts(said[-1][0]), output=output)
