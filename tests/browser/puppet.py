@@ -1,7 +1,7 @@
 """A plugin whose model plays `script.json` in dsh's home: for each prompt, its replies in order."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 
 import anyio
 from dsh_llm import (
@@ -41,14 +41,15 @@ class Puppet(LlmAdapter):
         turn = self.played[options.session_id, prompt]
         self.played[options.session_id, prompt] += 1
         reply = script[prompt][min(turn, len(script[prompt]) - 1)]
-        for index, part in enumerate([reply] if isinstance(reply, str) else reply):
+        blocks = defaultdict(lambda: len(blocks))
+        for part in [reply] if isinstance(reply, str) else reply:
             match part:
                 case str():
-                    yield TextDelta(1, part)
+                    yield TextDelta(blocks["text"], part)
                 case {"think": text}:
-                    yield ReasoningDelta(0, text)
+                    yield ReasoningDelta(blocks["think"], text)
                 case {"call": name, **arguments}:
-                    yield BlockEnd(2 + index, ToolCallBlock(new_call_id(), name, json.dumps(arguments)))
+                    yield BlockEnd(blocks[object()], ToolCallBlock(new_call_id(), name, json.dumps(arguments)))
                 case {"until": name}:
                     while not (home() / name).exists():
                         await anyio.sleep(0.02)
@@ -56,7 +57,7 @@ class Puppet(LlmAdapter):
                     await anyio.sleep(seconds)
                 case {"fail": code, "message": message}:
                     raise LlmError(message, code)
-        yield UsageChunk(Usage(400, 120, cache_read_tokens=900 * len(options.messages)))
+        yield UsageChunk(Usage(400, 120, cache_read_tokens=900))
         yield Finish()
 
 

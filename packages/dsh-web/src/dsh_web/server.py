@@ -16,6 +16,7 @@ from dsh_agent import AgentContext
 from pydantic import Field, SecretStr
 
 _GOODBYE_SECONDS = 1
+_KEEP_ALIVE_SECONDS = 120  # Longer than clients keep an idle connection, or one could close under a request.
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +73,7 @@ class Web(Service):
                 log_level="error",
                 access_log=False,
                 server_header=False,
+                timeout_keep_alive=_KEEP_ALIVE_SECONDS,
                 timeout_graceful_shutdown=_GOODBYE_SECONDS,
             )
             server = uvicorn.Server(settings)

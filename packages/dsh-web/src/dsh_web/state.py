@@ -45,7 +45,7 @@ def spending_mark(room: Room) -> object:
     """It changes when the figures may have."""
     log = room.transcript
     compacted = log.latest.get("compaction/end")
-    return len(log.spent), compacted and compacted.seq, room.agent and room.agent.model
+    return len(log.spent), compacted and compacted.seq, room.agent and room.agent.model, room.elsewhere
 
 
 async def measure(room: Room) -> None:

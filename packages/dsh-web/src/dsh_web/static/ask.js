@@ -23,6 +23,8 @@ export function askCard(ask, session) {
     const options = ask.options.map((text) => button(text, () => answer({ text })));
     return card(t("Question"), h("p", ask.text), options.length > 0 && h(".buttons", options), h(".buttons", input, button(t("Answer"), send, ".primary")));
   }
+  // The second half of a double click must not approve the next request, which appears in the same place.
+  const allow = (outcome) => (event) => event.detail < 2 && answer({ outcome });
   const refuse = () => answer({ outcome: "refused", text: why.value });
   const why = line(t("Or say what to do instead"), refuse);
   const subject = { command, diff: (text) => diff(text, { names: true }), text: (text) => h("pre.output", visible(text)) };
@@ -32,8 +34,8 @@ export function askCard(ask, session) {
     h(".shown", subject[ask.kind](ask.subject)),
     h(
       ".buttons",
-      button(t("Allow once"), () => answer({ outcome: "once" }), ".primary"),
-      button(t("Allow for this session"), () => answer({ outcome: "session" })),
+      button(t("Allow once"), allow("once"), ".primary"),
+      button(t("Allow for this session"), allow("session")),
       button(t("Refuse"), refuse),
       why,
     ),

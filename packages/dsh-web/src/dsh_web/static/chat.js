@@ -52,7 +52,6 @@ export function chatPage(signal, id) {
 
   async function greet() {
     state = await get("/defaults");
-    if (!signal.aborted) header.show(state);
     const last = localStorage.getItem("model");
     const works = last && (await get(`/models/${encodeURIComponent(last)}`).catch(() => null));
     state = { ...state, model: works ? last : state.model };

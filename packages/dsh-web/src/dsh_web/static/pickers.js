@@ -18,7 +18,7 @@ function modelInfo(model) {
   return known.get(model);
 }
 
-const modes = () => ({ "read-only": t("Read only"), "workspace-write": t("Write in workspace"), "danger-full-access": t("Full access") });
+const modes = () => ({ "read-only": t("Read only"), "workspace-write": t("Workspace write"), "danger-full-access": t("Full access") });
 const option = (value, label, title) => h("option", { value, title }, label);
 
 /** `choose` gets what the user changes; `show` takes what is in force. */

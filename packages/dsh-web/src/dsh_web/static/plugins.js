@@ -24,8 +24,9 @@ function layOut(plugins) {
   for (const node of nodes) (columns[depth(node)] ??= []).push(node);
   const rows = Math.max(...columns.filter(Boolean).map((column) => column.length));
   const pull = (node) => node.needs.reduce((sum, other) => sum + (other.y ?? 0), 0) / (node.needs.length || 1);
+  const used = (node) => nodes.some((other) => other.needs.includes(node));
   columns.forEach((column, i) => {
-    column.sort((a, b) => pull(a) - pull(b));
+    column.sort((a, b) => pull(a) - pull(b) || used(b) - used(a));
     const step = Math.min(DOWN * 1.6, (rows * DOWN) / column.length);
     column.forEach((node, j) => Object.assign(node, { x: i * ACROSS + 2, y: (rows * DOWN - column.length * step) / 2 + j * step + 2 }));
   });

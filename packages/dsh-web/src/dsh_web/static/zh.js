@@ -167,7 +167,7 @@ export default {
   "What shall we work on?": "今天做点什么？",
   "What the model was sent": "发给模型的内容",
   "Working": "处理中",
-  "Write in workspace": "可写工作区",
+  "Workspace write": "可写工作区",
   "Writing": "正在回答",
   "Yesterday": "昨天",
   "You": "你",
