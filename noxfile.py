@@ -1,5 +1,6 @@
 """Every check. Plain `nox` runs the quick ones on this Python; `nox --tags slow` runs the rest."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -19,6 +20,8 @@ SUITES = {
     "faults": "Kill dsh, fill its disk and damage its files.",
     "real": "Use real model servers. It installs them with micromamba, and downloads a 724 MB model.",
 }
+
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each of the many processes that tests start compiles everything.
 
 nox.needs_version = ">=2025.5.1"
 nox.options.default_venv_backend = "uv"  # Only uv finds siblings in the workspace.

@@ -1,5 +1,7 @@
 """The `dsh` command. Its subcommands come from the entry-point group `dsh.commands`."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -59,6 +61,9 @@ def main(ctx: click.Context, /, patches: tuple[str, ...], profile: str, **chosen
 
     With no command, it is a chat in the current folder. To try it with no key: dsh -m echo
     """
+    # Start-up makes little garbage, and exit frees all of it: collecting took a seventh of a short run.
+    gc.set_threshold(50_000, 2, 5)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     if ctx.invoked_subcommand is None:
