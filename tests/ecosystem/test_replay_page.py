@@ -25,7 +25,7 @@ async def test_a_session_of_dsh_run_is_replayed_in_another_folder(dsh, deepseek,
     file.write_text("one\n")
     edit = call("edit", file_path=str(file), old_string="one", new_string="two")
     deepseek.reply(chat.reply(call("read", file_path="a.txt")), chat.reply(edit), chat.reply("Done."))
-    deepseek.reply(chat.reply(call("write", file_path="a.txt", content="not allowed")), chat.reply("Yes."))
+    deepseek.reply(chat.reply(call("write", file_path="b.txt", content="not allowed")), chat.reply("Yes."))
     dsh("run", "-m", "deepseek", "Change it")
     (session,) = json.loads(dsh("sessions", "list", "--json"))
     dsh("run", "--session", session["id"], "--sandbox", "read-only", "Is it right?")
