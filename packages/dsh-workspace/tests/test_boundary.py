@@ -4,7 +4,7 @@ SECRET = "s3cret"
 
 
 @pytest.fixture(autouse=True)
-def secrets(files, workspace, monkeypatch, dsh_home):
+def secrets(files, workspace, monkeypatch, world):
     """The workspace is the user's home, as when dsh is run from there."""
     monkeypatch.setenv("HOME", str(workspace))
     monkeypatch.setenv("DSH_HOME", str(workspace / "data"))

@@ -46,3 +46,15 @@ async def test_what_cannot_be_read_is_explained(tool, files, workspace, path, sa
     files({"empty": "", "binary": b"\x89PNG\0"})
     os.mkfifo(workspace / "pipe")
     assert (await tool("read", file_path=path)).startswith(said)
+
+
+async def test_an_image_is_shown_whatever_its_name(tool, files):
+    files({"shot.dat": (png := b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"), "big.png": png + bytes(4_000_000)})
+    image = await tool("read", file_path="shot.dat")
+    assert (image.data, image.media_type) == (png, "image/png")
+    assert "Make a smaller copy" in await tool("read", file_path="big.png")
+
+
+async def test_a_page_is_bounded_in_bytes(tool, files):
+    files({"a.txt": ("語" * 100 + "\n") * 1000})
+    assert 40_000 < len((await tool("read", file_path="a.txt")).encode()) < 50_000

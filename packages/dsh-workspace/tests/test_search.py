@@ -1,4 +1,5 @@
 import pytest
+from dsh_testkit import call
 
 TREE = {
     "main.py": "import util\r\nprint('TODO')\r\n",
@@ -6,7 +7,7 @@ TREE = {
     "src/deep/app.ts": "let x = 1",
     ".github/ci.yml": "x = 1",
     ".git/config": "x = 1",
-    ".gitignore": "\ufeffbuild/\r\n*.log\r\n!\r\n",
+    ".gitignore": "build/\r\n*.log\r\n",
     "src/.gitignore": "!keep.log\n/local.py\n",
     "src/keep.log": "x = 1",
     "src/drop.log": "x = 1",
@@ -16,9 +17,23 @@ TREE = {
 }
 
 
-@pytest.fixture(autouse=True)
-def tree(files):
+@pytest.fixture(autouse=True, params=["any engine", "python"])
+def tree(request, files, without):
     files(TREE)
+    if request.param == "python":
+        without()
+
+
+@pytest.mark.parametrize("rules", ["\ufeffbuild/\r\n", "build/\r\n!\r\n"])
+async def test_an_ignore_file_counts_however_it_was_saved(tool, files, rules):
+    files({".gitignore": rules})
+    assert await tool("glob", pattern="*.py") == "main.py\nsrc/util.py"
+
+
+async def test_a_workspace_inside_a_repository_keeps_its_rules(ctx, model, workspace):
+    model.add(call("glob", pattern="*.log"), "Done")
+    await (await ctx.agents.create("test", workspace=workspace / "src")).run("Go")
+    assert model.requests[-1].messages[-1].content[0].text == "keep.log"
 
 
 @pytest.mark.parametrize(
@@ -51,6 +66,7 @@ async def test_glob(tool, arguments, found):
             ".github/ci.yml:1:x = 1\nsrc/deep/app.ts:1:let x = 1\nsrc/keep.log:1:x = 1\nsrc/util.py:2:x = 1",
         ),
         ({"pattern": "(?i)todo", "include": "*.py"}, "main.py:2:print('TODO')\nsrc/util.py:1:# todo: é"),
+        ({"pattern": r"(?<=import )u"}, "main.py:1:import util"),
         ({"pattern": "util$"}, "main.py:1:import util"),
         ({"pattern": r"util\s+print"}, "No lines match."),
         ({"pattern": "^$", "path": "main.py"}, "No lines match."),

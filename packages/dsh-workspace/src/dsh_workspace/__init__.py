@@ -1,7 +1,7 @@
 """The world that an agent works in: files, processes, the sandbox, and the tools on top of them."""
 
 from .context import WorkspaceContext
-from .fs import Entry, FileChangedError, FileSystem, Stat
+from .fs import Disk, Entry, FileChangedError, FileSystem, Stat
 from .permissions import SANDBOX_MODES, Permissions
 from .sandbox import Confinement, Sandbox
 from .shell import Access, Command, Shell
@@ -12,6 +12,7 @@ __all__ = [
     "Access",
     "Command",
     "Confinement",
+    "Disk",
     "Entry",
     "FileChangedError",
     "FileSystem",

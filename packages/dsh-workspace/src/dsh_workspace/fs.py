@@ -1,7 +1,7 @@
 """`ctx.fs`: the seam through which tools reach files, here or on another machine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeVar
 
@@ -98,5 +98,5 @@ class Disk:
             return None
 
 
-def _wait(call: Callable[[], Awaitable[T]]) -> T:
+def _wait(call: Callable[[], Coroutine[object, object, T]]) -> T:
     return anyio.from_thread.run(call)

@@ -52,8 +52,8 @@ class Permissions(Service):
         chosen, parent = self._state(agent).chosen, agent.parent
         limits = [self.mode(parent)] if parent else [] if chosen else [self._config.mode]
         logged = agent.session.transcript.latest.get("sandbox/mode")
-        if chosen or logged:
-            limits.append(chosen or logged.data["mode"])
+        if own := chosen or (logged.data["mode"] if logged else None):
+            limits.append(own)
         return min(limits, key=SANDBOX_MODES.index)
 
     async def set_mode(self, agent: Agent, mode: str) -> None:

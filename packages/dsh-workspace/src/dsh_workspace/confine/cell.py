@@ -13,6 +13,12 @@ from .survey import Survey, left_behind, survey
 
 logger = logging.getLogger("dsh.sandbox")
 
+_IN_INDEX = """
+for path; do
+  held=$(git -c core.fsmonitor=false rev-parse -q --verify ":./${path#"$PWD"/}") &&
+    [ "$held" = "$(git hash-object --no-filters "$path")" ] && printf '%s\\0' "$path"
+done
+"""
 _OPEN = 'for path; do chmod -R u+rX "$path"; done'
 _SET_ASIDE = (
     'end=$1; shift; for path; do chmod u+w "${path%/*}"; mv "$path" "$path$end" || [ ! -e "$path" ] || exit; done'
@@ -34,16 +40,27 @@ class Cell:
         root, secrets = self._boundary.root, self._boundary.secrets
         found = self._before = await survey(self._fs, self._subprocess, self._boundary)
         kinds = await self._fs.in_thread(lambda disk: {path: disk.kind(path) for path in secrets})
+        env_files = set(found.env_files) - await self._committed(found.env_files, temp)
         self._confinement = Confinement(
             cwd=root,
             temp=temp,
             writable=[root] if writes else [],
             read_only=found.read_only if writes else [],
             hidden_folders=sorted({*found.closed, *(path for path in secrets if kinds[path] == "folder")}),
-            hidden_files=sorted({*found.env_files, *(path for path in secrets if kinds[path] == "file")}),
+            hidden_files=sorted({*env_files, *(path for path in secrets if kinds[path] == "file")}),
             network=network,
         )
         return await self._sandbox.wrap(argv, self._confinement)
+
+    async def _committed(self, paths: list[str], temp: str) -> set[str]:
+        """Those whose very content git holds. Hiding them would keep nothing secret, and would break `git add`."""
+        if not (paths and self._before.repositories):
+            return set()
+        root = self._boundary.root
+        looking = Confinement(root, temp, (), (), (), (), network=False)
+        argv = await self._sandbox.wrap(["/bin/sh", "-c", _IN_INDEX, "sh", *paths], looking)
+        done = await self._subprocess.run(argv, cwd=root)
+        return set(os.fsdecode(done.stdout).split("\0"))
 
     async def sweep(self) -> list[str]:
         """Rename what would run with the user's rights, and say so. Nothing is deleted."""

@@ -1,6 +1,5 @@
 """Search with ripgrep, to the same effect as in Python."""
 
-import codecs
 import os
 import re
 from collections.abc import Callable
@@ -24,15 +23,17 @@ _LINES = (
     *("--max-columns=65536", "--max-columns-preview"),
 )
 _FOUND = re.compile(rb"([^\0]+)\0(\d+):(?:(\d+):)?(.*?)\r?", re.DOTALL)
+_MISREAD = re.compile(rb"\A\xef\xbb\xbf|^!\s*$", re.MULTILINE)
+"""Unlike git, it may take a BOM for part of a rule, and a lone "!" for "keep everything"."""
 _SIMPLE_NAME = re.compile(r"(?:[\w.*?-]|\{[\w.,-]+\})+")
 
 
 def ignore_flags(disk: Disk, query: Query, top: str, *, in_git: bool) -> list[str] | None:
-    """How to have it read the ignore files that count. `None` if one has a BOM, which it misreads before version 15."""
+    """How to have it read the ignore files that count. `None` if it would misread one."""
     files = []
     for path in (join(folder, ".gitignore") for folder in lineage(query.root, top)):
         with suppress(OSError):
-            if disk.read(path, 0, 3) == codecs.BOM_UTF8:
+            if _MISREAD.search(disk.read(path, 0, 1 << 16)):
                 return None
             files.append(path)
     inherits = bool(rules_above(disk, top, query.root))
@@ -74,8 +75,9 @@ async def _collect(
                     if len(found) == query.limit:
                         return found
         status = await process.wait()
+        complaint = await anext(process.stderr, b"") if status == 2 else b""
         # It is 2 for an unreadable file too, but then nothing is said.
-        if status not in (0, 1) and (status != 2 or not query.is_folder or await anext(process.stderr, None)):
+        if status not in (0, 1) and (status != 2 or not query.is_folder or complaint):
             return None
     return found
 
