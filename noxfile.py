@@ -1,9 +1,11 @@
 """Every check. Plain `nox` runs the quick ones on this Python; `nox --tags slow` runs the rest."""
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
+from typing import Any
 
 import nox
 
@@ -41,6 +43,10 @@ def group(name: str, folder: Path = ROOT) -> list[str]:
     return list(nox.project.dependency_groups(nox.project.load_toml(folder / "pyproject.toml"), name))
 
 
+def project(folder: Path) -> dict[str, Any]:
+    return nox.project.load_toml(folder / "pyproject.toml")["project"]
+
+
 def install_all(session: nox.Session, *extra: str) -> None:
     session.install(*(f"--editable=packages/{package}" for package in PACKAGES), *extra)
 
@@ -67,6 +73,18 @@ def layers(session: nox.Session) -> None:
     session.run("lint-imports", "--no-cache")
 
 
+@nox.session(venv_backend="none", tags=["quick"])
+def names(session: nox.Session) -> None:
+    """Check that no distribution is, or depends on, a name that belongs to a stranger on PyPI."""
+    for folder in FOLDERS:
+        declared = project(folder)
+        extras = declared.get("optional-dependencies", {}).values()
+        needs = [*declared["dependencies"], *(need for extra in extras for need in extra), *group("test", folder)]
+        taken = [need for need in needs if re.match(r"(?i)(cordis\b|llm[-_.]|dsh(?![-_.\w]))", need)]
+        if taken or not declared["name"].startswith("dsh-"):
+            session.error(f"{folder.name}: {taken or declared['name']} must start with dsh-.")
+
+
 @nox.session(tags=["quick"])
 def tests(session: nox.Session) -> None:
     """Test every package, the command and the docs' examples, on this Python."""
@@ -76,28 +94,50 @@ def tests(session: nox.Session) -> None:
     session.run("pytest", "-q", "-n", "auto", "--dist", "worksteal", *(session.posargs or ["packages", "tests/e2e"]))
 
 
-@nox.session(python=PYTHONS, default=False, tags=["slow"])
-@nox.parametrize("package", PACKAGES, ids=PACKAGES)
-def matrix(session: nox.Session, package: str) -> None:
-    """Test each package, installed alone, on each Python."""
+def test_alone(session: nox.Session, package: str, *arguments: str) -> None:
     folder = ROOT / "packages" / package
     session.install("--editable", str(folder))
     # Before the test tools arrive, which could hide a dependency that is not declared.
     (source,) = folder.glob("src/*/py.typed")
     session.run("python", "-c", IMPORT_ALL, source.parent.name, log=False)
     session.install("--group", f"{folder / 'pyproject.toml'}:test", "--editable", str(folder))
-    session.run("pytest", "-q", str(folder), *session.posargs)
+    session.run("pytest", "-q", str(folder), *arguments)
+
+
+def build_into_dist(session: nox.Session, packages: list[str]) -> None:
+    session.install("hatch", "twine", "uv")
+    shutil.rmtree(ROOT / "dist", ignore_errors=True)
+    for package in packages:
+        with session.chdir(ROOT / "packages" / package):
+            session.run("hatch", "build", str(ROOT / "dist"), env={"HATCH_PYTHON": sys.executable, "UV_PYTHON": None})
+    session.run("twine", "check", "--strict", "dist/*")
+
+
+@nox.session(python=PYTHONS, default=False, tags=["slow"])
+@nox.parametrize("package", PACKAGES, ids=PACKAGES)
+def matrix(session: nox.Session, package: str) -> None:
+    """Test each package, installed alone, on each Python."""
+    test_alone(session, package, *session.posargs)
 
 
 @nox.session(default=False, tags=["slow"])
 def build(session: nox.Session) -> None:
     """Build each package into dist/, then install and use the wheels, and a git URL, outside the checkout."""
-    session.install("hatch", "uv", "--editable=packages/dsh-testkit")
-    shutil.rmtree(ROOT / "dist", ignore_errors=True)
-    for package in PACKAGES:
-        with session.chdir(ROOT / "packages" / package):
-            session.run("hatch", "build", str(ROOT / "dist"), env={"HATCH_PYTHON": sys.executable, "UV_PYTHON": None})
+    build_into_dist(session, PACKAGES)
+    session.install("--editable=packages/dsh-testkit")
     session.run("pytest", "-q", "tests/installs", *session.posargs)
+
+
+@nox.session(default=False)
+def release(session: nox.Session) -> None:
+    """Test the package that a tag such as llm-echo-v0.1.0 names, and build it alone into dist/."""
+    package, _, version = "".join(session.posargs).rpartition("-v")
+    if package not in PACKAGES:
+        session.error(f"Give a tag FOLDER-vX.Y.Z, where FOLDER is one of {', '.join(PACKAGES)}.")
+    if version != (declared := project(ROOT / "packages" / package)["version"]):
+        session.error(f"The tag says {version}, but {package} is at {declared}.")
+    test_alone(session, package)
+    build_into_dist(session, [package])
 
 
 def add_suite(name: str, description: str) -> None:
@@ -117,7 +157,7 @@ for entry in SUITES.items():
 @nox.session(default=False)
 def bench(session: nox.Session) -> None:
     """Measure dsh and its peers side by side. Arguments choose benchmarks by name."""
-    install_all(session)
+    install_all(session, "uv", *group("test"), *group("browser"))
     peers = Path(session.create_tmp()) / "peers"
     session.run("uv", "venv", "--quiet", "--allow-existing", "--python", sys.executable, str(peers))
     session.run("uv", "pip", "install", "--quiet", "--python", str(peers), *group("peers"))

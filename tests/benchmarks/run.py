@@ -20,6 +20,7 @@ SDKS = {
     "anthropic": "anthropic",
     "ollama": "ollama",
 }
+SCRIPTS = ["sessions", "tools", "terminal", "web", "ecosystem", "batch"]
 AGENTS = ["pydantic_ai", "openai_agents", "langgraph"]
 
 
@@ -116,7 +117,9 @@ def plugins(bench):
 
 
 def main():
-    benchmarks = {f.__name__: f for f in (deltas, concurrency, agents, startup, plugins)}
+    benchmarks = {f.__name__: f for f in (deltas, concurrency, agents, startup, plugins)} | {
+        name: name for name in SCRIPTS
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(benchmarks)}")
     parser.add_argument("--peers", type=Path, required=True, help="the peers' virtual environment")
@@ -132,6 +135,11 @@ def main():
                 arguments.peers, f"http://127.0.0.1:{int(provider.stdout.readline())}", arguments.rounds, home
             )
             for benchmark in chosen:
+                if benchmark in SCRIPTS:
+                    peers = ["--peers", arguments.peers] if benchmark == "batch" else []
+                    sys.stdout.flush()
+                    subprocess.run([sys.executable, HERE / f"{benchmark}.py", *peers], check=True)
+                    continue
                 rows = benchmark(bench)
                 header = next(rows)
                 print(f"\n| {' | '.join(header)} |\n|{' --- |' * len(header)}")
