@@ -10,6 +10,7 @@ import sys
 import threading
 from collections import Counter, defaultdict
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import psycopg
 import pytest
@@ -179,6 +180,22 @@ def test_200_tasks_outlast_a_killed_worker_a_paused_one_and_a_crash_of_postgres(
     assert b"private" not in history
     assert fleet.dsh("list", "sessions", "list", "--json").wait() == 0
     assert {info["id"] for info in json.loads("".join(fleet.lines("list.log")))} == logs.keys()
+
+
+def test_the_web_ui_shows_the_fleet_s_sessions(fleet):
+    fleet.worker("a")
+    fleet.dsh("web", "web", "--no-open", "--port", "0")
+    fleet.ends_well(fleet.batch(2), 2)
+    fleet.says("web", "is running")
+    site, token = re.search(r"(http://127\S+)/\?token=(\S+)", " ".join(fleet.lines("web.log"))).groups()
+
+    def get(path):
+        with urlopen(Request(f"{site}/api/{path}", headers={"authorization": f"Bearer {token}"})) as response:
+            return response.read().decode()
+
+    for result in fleet.results():
+        assert result["session_id"] in get("sessions")
+        assert result["text"] in get(f"sessions/{result['session_id']}/items")
 
 
 def test_a_batch_that_is_killed_or_interrupted_goes_on_and_so_does_a_worker_that_is_stopped(fleet, until):

@@ -30,7 +30,7 @@ class Model(LlmAdapter):
         self.flying += 1
         self.peak = max(self.peak, self.flying)
         try:
-            await (self.gate.wait() if self.gate else anyio.sleep(0))
+            await (self.gate.wait() if self.gate and prompt != "bad" else anyio.sleep(0))
         finally:
             self.flying -= 1
         if code := self.fail(prompt):
@@ -264,3 +264,22 @@ async def test_a_wrong_key_halts_its_model_and_the_same_call_goes_on_once_it_is_
     assert (tally.completed, tally.failed, tally.left, list(tally.halted)) == (1, 10, 40, ["test/m"])
     model.fail = {}.get
     assert (await run(tasks)).completed == len(answers(out)) == 51
+
+
+async def test_a_misspelt_model_halts_and_its_failures_make_way_for_the_right_one(run, model, out):
+    tasks = prompts(*(f"task {n}" for n in range(30)))
+    model.fail = lambda prompt: "INVALID_REQUEST"
+    assert (await run(tasks, "test/typo", concurrency=1)).left == 20
+    model.fail = {}.get
+    assert (await run(tasks)).completed == len(answers(out)) == 30
+
+
+async def test_quick_failures_halt_nothing_if_a_slower_task_succeeds(run, model):
+    model.gate, model.fail = anyio.Event(), {"bad": "AUTH"}.get
+
+    def progress(tally, result):
+        if tally.failed == 10:
+            model.gate.set()
+
+    tally = await run(prompts("slow", *["bad"] * 10, *["good"] * 5), concurrency=2, progress=progress)
+    assert (tally.completed, tally.failed, tally.halted) == (6, 10, {})

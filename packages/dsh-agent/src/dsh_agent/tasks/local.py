@@ -6,13 +6,12 @@ from contextlib import suppress
 
 import anyio
 from cordis import Context
-from dsh_llm import STREAM, Failure, Llm, LlmError, Message
+from dsh_llm import STREAM, Failure, Llm, LlmError
 
 from ..agent import Agent
 from ..agents import Agents, _local_folder
 from ..errors import AgentError
 from ..hooks import WORKSPACE
-from ..inbox import Letter
 from ..session.closing import close_turn
 from ..session.service import Sessions
 from ..session.session import Session
@@ -88,8 +87,7 @@ def _begin(agent: Agent, job: Job) -> Turn:
         return agent.followup(job.prompt)
     if state.messages[-1].role == "assistant":
         return agent.steer(_AGAIN, source="task-runner")
-    # The history takes no empty message, so this sends the very request that was due, and the answer is the same.
-    return agent._start(agent._new_turn(Letter(Message("user", ()), "task-runner")))
+    return agent.resume()  # With the very request that was due, so that an interruption does not change the answer.
 
 
 def _drop_partial_answer(session: Session) -> None:

@@ -90,12 +90,13 @@ class Results:
     def _square(
         self, plan: Plan, tally: Tally, again: Callable[[TaskResult], bool], kept: IO[bytes], stale: IO[bytes]
     ) -> None:
-        matched = outdated = 0
+        matched = outdated = answers = 0
         for line, result, batch, key in self._read():
             self.batch = self.batch or batch
             entry = plan.find(key)
             if entry is None or entry.state != "new":
                 outdated += 1
+                answers += result.error is None
                 stale.write(line)
                 continue
             matched += 1
@@ -107,7 +108,7 @@ class Results:
             kept.write(line if current == result else _encode(current))
             tally.add(current)
             tally.earlier += 1
-        if outdated and not matched:
+        if answers and not matched:
             raise self._invalid("has the results of other tasks, or of another model or other settings")
         self._remember(self.batch or new_batch())
         if outdated:

@@ -2,7 +2,6 @@
 
 import gc
 import os
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from typing import Any
@@ -10,23 +9,14 @@ from typing import Any
 import anyio
 from cordis import Context
 from dsh_agent import Tool
-from dsh_agent.tasks import Job, Tally, TaskError, TaskResult, TaskRunner
+from dsh_agent.tasks import Job, Tally, TaskResult, TaskRunner
 
+from .breaker import NOT_THE_TASK, Breaker
 from .plan import Entry, Plan
 from .reading import Tasks, invalid
 from .results import new_batch, of_task, open_results
 
-HALT_AFTER = 10
-"""Failures in a row that are not the tasks' fault, after which a model's other tasks are not started."""
-
 _YOUNG_OBJECTS = 20_000
-
-_NOT_THE_TASK = frozenset(
-    {"AUTH", "QUOTA", "RATE_LIMIT", "TRANSPORT", "UNKNOWN_MODEL", "UNKNOWN_PRICE", "UNSUPPORTED", "NO_ADAPTER"}
-    | {"MISSING_CREDENTIAL", "INVALID_CREDENTIAL", "INVALID_ENDPOINT", "INVALID_WORKSPACE", "NO_SERVICE"}
-    | {"SESSION_BUSY", "WORKER_LOST"}
-)
-"""These are mended outside the tasks file, so the next run tries them again unasked."""
 
 
 async def run_batch(
@@ -46,11 +36,11 @@ async def run_batch(
         raise invalid(f"The concurrency must be at least 1, not {concurrency}.")
 
     def again(result: TaskResult) -> bool:
-        return result.error is not None and (retry_failed or result.error.code in _NOT_THE_TASK)
+        return result.error is not None and (retry_failed or result.error.code in NOT_THE_TASK)
 
     async def work() -> None:
         for entry in left:
-            if entry.task.model not in tally.halted:
+            if await breaker.admit(entry):
                 result = of_task(await runner.run(_job(batch, entry, settings, retry_failed), tools), entry)
                 if results is None:
                     kept[entry.line] = result
@@ -66,7 +56,7 @@ async def run_batch(
         await plan.load(tasks)
         tally, kept = Tally(plan.total), dict[int, TaskResult]()
         results = None if output is None else exit.enter_context(open_results(output, plan, tally, again))
-        batch, left, breaker = results.batch if results else new_batch(), plan.left(), _Breaker(tally)
+        batch, left, breaker = results.batch if results else new_batch(), plan.left(), Breaker(tally)
         if progress is not None:
             progress(tally, None)
         _collect_less_often(exit, min(concurrency, tally.left))
@@ -84,7 +74,7 @@ def _collect_less_often(exit: ExitStack, tasks: int) -> None:
     """At Python's default, hundreds of tasks in flight spend a sixth of their time being scanned for cycles."""
     usual = gc.get_threshold()
     if 0 < usual[0] < _YOUNG_OBJECTS and tasks > 1:
-        gc.set_threshold(_YOUNG_OBJECTS, *usual[1:])
+        gc.set_threshold(_YOUNG_OBJECTS, 5, 3)  # Or the remains of finished tasks would pile up in the old generation.
         exit.callback(gc.set_threshold, *usual)
 
 
@@ -92,20 +82,3 @@ def _job(batch: str, entry: Entry, settings: Mapping[str, Any], past_limits: boo
     task = entry.task
     chosen = {**settings, "system": task.system}
     return Job(entry.id, f"{batch}-{entry.key}", task.prompt, task.model or "", task.workspace, chosen, past_limits)
-
-
-class _Breaker:
-    """A wrong key must not fail ten thousand tasks."""
-
-    def __init__(self, tally: Tally) -> None:
-        self._halted = tally.halted
-        self._in_a_row = Counter[str]()
-
-    def see(self, entry: Entry, error: TaskError | None) -> None:
-        model = entry.task.model or ""
-        if error is None:
-            self._in_a_row[model] = 0
-        elif error.code in _NOT_THE_TASK and entry.state == "new":  # So each run gets further than the last.
-            self._in_a_row[model] += 1
-            if self._in_a_row[model] >= HALT_AFTER:
-                self._halted.setdefault(model, error)
