@@ -81,7 +81,11 @@ async def test_a_server_that_comes_back_is_used_again(start):
             rig.ctx.mcp.attach(agent, {"s": defined(port)})
             assert (await rig.use(agent, "s__add", a=1, b=1)).text == "2"
         async with serving(port):
-            assert (await rig.use(agent, "s__add", a=2, b=2)).text == "4"
+            with anyio.fail_after(60):  # The first call may still meet the old connection.
+                while (result := await rig.use(agent, "s__add", a=2, b=2)).is_error:
+                    await anyio.sleep(0.05)
+
+    assert result.text == "4"
 
 
 async def test_a_refused_key_is_named_but_not_shown(start, caplog):

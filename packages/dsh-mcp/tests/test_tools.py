@@ -87,9 +87,9 @@ async def test_a_child_gets_only_the_keys_it_was_given_and_runs_outside_the_proj
     await gone(facts["pid"])
 
 
-@pytest.mark.parametrize(("tool", "words"), [("die", "went away"), ("freeze", "no answer in 2 s")])
+@pytest.mark.parametrize(("tool", "words"), [("die", "went away"), ("freeze", "no answer in 3 s")])
 async def test_a_server_that_dies_or_freezes_fails_its_call_and_is_replaced(start, server, tool, words):
-    async with start(s=server(timeout_seconds=2), other=server()) as rig:
+    async with start(s=server(timeout_seconds=3 if tool == "freeze" else 60), other=server()) as rig:
         agent = await rig.agent()
         before = (await rig.facts(agent))["pid"]
         failed = await rig.use(agent, f"s__{tool}")

@@ -63,7 +63,7 @@ class Connection:
 
     async def current(self) -> None:
         """Wait until an announced change is in `tools`."""
-        with anyio.move_on_after(1):
+        with anyio.move_on_after(3):
             await self._listed.wait()
         self._listed.set()
 
