@@ -1,7 +1,8 @@
 """`SyncHarness`: the same agents for code that is not async. The plugins run on a thread of their own."""
 
+import threading
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, Self, TypeVar, Unpack, overload
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
@@ -16,11 +17,19 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def _wait(portal: BlockingPortal, work: Callable[[], Awaitable[T]]) -> T:
-    future = portal.start_task_soon(work)
+    async def watched() -> T:
+        try:
+            return await work()
+        finally:
+            ended.set()
+
+    ended = threading.Event()
+    future = portal.start_task_soon(watched)
     try:
         return future.result()
     finally:
-        future.cancel()  # On Ctrl-C.
+        if future.cancel():  # On Ctrl-C. The caller goes on once what was said is in the log.
+            ended.wait()
 
 
 class SyncAgent:
@@ -44,7 +53,8 @@ class SyncAgent:
             while events := _wait(self._portal, stream.ready):
                 yield from events
         finally:
-            self._portal.call(stream.aclose)
+            with suppress(RuntimeError):  # The harness has ended, and the turn with it.
+                self._portal.call(stream.aclose)
 
     def steer(self, *prompt: Prompt) -> None:
         """As `Agent.steer`, from any thread."""
