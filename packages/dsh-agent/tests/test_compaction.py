@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from dsh_agent import derive_messages
+from dsh_agent import SESSION_EVENT, TurnStoppedError, derive_messages
 from dsh_llm import BlockEnd, Finish, LlmAdapter, LlmError, ModelInfo, TextBlock, Usage, UsageChunk
 from dsh_testkit import call
 
@@ -144,3 +144,35 @@ async def test_compacting_on_request_keeps_the_last_answer(ctx, on):
     assert await ctx.compaction.compact(agent)
     assert [message.text[-4:] for message in agent.session.derive_messages()] == ["far.", "Done"]
     assert ((await ctx.compaction.fill(agent))[0] < before / 4, window) == (True, 100_000)
+
+
+@pytest.mark.parametrize("stated", [4000, None])
+@pytest.mark.parametrize("earlier", [0, 2])
+async def test_a_session_goes_on_after_prompts_that_can_never_fit(on, stated, earlier):
+    agent = await on(Small(4000, stated=stated))
+    for _ in range(earlier):
+        await agent.run("Hello")
+    for _ in range(3):
+        with pytest.raises(LlmError, match="Too long"):
+            await agent.run("word " * 20_000)
+    assert (await agent.run("Sorry. Something shorter")).text == "Done"
+    assert agent.session.derive_messages()[-2].text == "Sorry. Something shorter"
+
+
+async def test_a_session_goes_on_after_a_call_that_can_never_fit(on):
+    small = Small(4000, stated=4000)
+    small.plan = [[call("dump", text="word " * 20_000, times=0)]]
+    agent = await on(small)
+    with pytest.raises(LlmError, match="Too long"):
+        await agent.run("Go")
+    assert (await agent.run("Go on")).text == "Done"
+
+
+async def test_a_cancel_during_the_summary_leaves_the_newest_result_whole(ctx, on):
+    small = Small(100_000, stated=6000)
+    small.plan = [[call("dump", text="word ", times=4000)]]
+    agent = await on(small)
+    agent.ctx.on(SESSION_EVENT, lambda _, event: event.type == "compaction/start" and agent.cancel())
+    with pytest.raises(TurnStoppedError):
+        await agent.run("Go " * 500)
+    assert agent.session.derive_messages()[-1].content[0].text == "word " * 4000

@@ -106,18 +106,19 @@ class Compaction(Service):
         session.append("compaction/start", **session.position, cause=cause, tokens=before, tries=tries)
         try:
             prune(session, tail_start(state.messages, keep))
-            # With room to spare, or the next step would compact again and cost the provider's cache again.
-            if size(session) > goal * 0.75:
-                for _ in range(_MAX_SUMMARIES):
-                    if not await summarise(self.ctx[Llm], session, request, keep) or size(session) <= goal:
-                        break
-        except LlmError as failed:
-            error = str(failed)
-            if cause == "asked":
-                raise
-        finally:
+            try:
+                # With room to spare, or the next step would compact again and cost the provider's cache again.
+                if size(session) > goal * 0.75:
+                    for _ in range(_MAX_SUMMARIES):
+                        if not await summarise(self.ctx[Llm], session, request, keep) or size(session) <= goal:
+                            break
+            except LlmError as failed:
+                error = str(failed)
+                if cause == "asked":
+                    raise
             if cause != "asked" and size(session) > goal:
                 prune(session, len(state.messages))
+        finally:
             if state.messages is messages or (cause == "threshold" and size(session) > goal):
                 error = error or "There is nothing more to leave out."
             session.append("compaction/end", **session.position, tokens=context_tokens(state), error=error)

@@ -1,8 +1,11 @@
 """The two ways to shorten a history. Each is one event in the log, so a crash leaves it done or not done."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import replace
 
-from dsh_llm import GenerateOptions, Llm, LlmError, Message, Reply, ToolChoice
+import anyio
+from dsh_llm import Block, GenerateOptions, Llm, LlmError, Message, Reply, TextBlock, ToolCallBlock, ToolChoice
 
 from ..session.session import Session
 from ..tokens import message_tokens
@@ -42,6 +45,26 @@ def tail_start(messages: Sequence[Message], keep: int) -> int:
     return _boundary(messages, start)
 
 
+def _ends(text: str, head: int, tail: int) -> str:
+    return f"{text[:head]}\n[{len(text) - head - tail:,} characters were pruned here.]\n{text[-tail:]}"
+
+
+def _abridged(message: Message) -> Message:
+    """About a quarter of a message, for a summary of one that the model cannot read whole."""
+
+    def quarter(text: str) -> str:
+        return _ends(text, len(text) // 6, len(text) // 12) if len(text) > _TAIL else text
+
+    def shorter(block: Block) -> Block:
+        if block.type == "tool-call" and len(block.arguments) > _TAIL:
+            return ToolCallBlock(block.id, block.name, json.dumps({"_": quarter(block.arguments)}, ensure_ascii=False))
+        if block.type == "image":
+            return TextBlock("[An image was pruned.]")
+        return replace(block, text=quarter(block.text)) if block.type == "text" or block.type == "reasoning" else block
+
+    return Message(message.role, tuple(map(shorter, message.content)))
+
+
 def prune(session: Session, end: int) -> None:
     """Cut the middle, and any images, out of the long tool results before `end`."""
     replaced = []
@@ -51,7 +74,7 @@ def prune(session: Session, end: int) -> None:
             continue
         text, images = result.text, sum(block.type == "image" for block in result.content)
         if len(text) > _PRUNE_OVER:
-            text = f"{text[:_HEAD]}\n[{len(text) - _HEAD - _TAIL:,} characters were pruned here.]\n{text[-_TAIL:]}"
+            text = _ends(text, _HEAD, _TAIL)
         elif not images:
             continue
         shorter = Message.tool_result(
@@ -66,17 +89,23 @@ async def summarise(llm: Llm, session: Session, request: GenerateOptions, keep: 
     """Replace the messages before the tail, or as many of them as the model can read. Returns whether it did."""
     messages, state = session.derive_messages(), session.transcript
     notes = set(map(id, state.history.notes.values()))
-    count = tail_start(messages, keep)
+    count, shown = tail_start(messages, keep), list(messages)
     while old := [message for message in messages[:count] if id(message) not in notes]:
         if len(old) == 1 and old[0].text.startswith(_INTRODUCTION):
             break
         size = message_tokens(old)
         try:
-            text = await _ask(llm, session, request, messages[:count], words=max(50, min(1500, size // 8)))
+            text = await _ask(llm, session, request, shown[:count], words=max(50, min(1500, size // 8)))
         except LlmError as error:
-            if error.code != "CONTEXT_WINDOW_EXCEEDED" or count < 2:
+            if error.code != "CONTEXT_WINDOW_EXCEEDED":
                 raise
-            count = _boundary(messages, count // 2)
+            # Fewer messages are no help against a giant, which would block the session for good.
+            sizes = [message_tokens([message]) for message in shown[:count]]
+            giant = sizes.index(max(sizes))
+            if sizes[giant] * 3 > sum(sizes) and message_tokens([less := _abridged(shown[giant])]) < sizes[giant]:
+                shown[giant] = less
+            elif not (count := _boundary(messages, count // 2)):
+                raise
             continue
         summary = Message.user(_INTRODUCTION + text)
         if message_tokens([summary]) >= size:
@@ -89,6 +118,7 @@ async def summarise(llm: Llm, session: Session, request: GenerateOptions, keep: 
 async def _ask(llm: Llm, session: Session, request: GenerateOptions, old: Sequence[Message], words: int) -> str:
     async def generate(tool_choice: ToolChoice) -> Reply[None]:
         await session.flush()
+        await anyio.lowlevel.checkpoint_if_cancelled()
         # The same system prompt, tools and messages as the steps had, so that the provider's cache is hit.
         reply = await llm.generate(
             f"{request.provider}/{request.model}",
