@@ -1,6 +1,6 @@
 import pytest
 from dsh_agent import AgentError, Event, Transcript, from_jsonl, function_tool, to_jsonl, to_markdown
-from dsh_llm import ImageBlock, ReasoningBlock, Usage
+from dsh_llm import Finish, ImageBlock, ReasoningBlock, TextDelta, Usage
 from dsh_testkit import call
 
 IMAGE = ImageBlock(b"\x89PNG-secretpixels" * 50, "image/png")
@@ -107,3 +107,42 @@ async def test_a_markdown_export_keeps_text_as_text(ctx, make, model):
     assert page.startswith("# \\*Hi\\* \\<i\\>\n")
     assert "````\n```\n# not a heading\n````" in page
     assert page.endswith("See \\![x](http://host/x) \\<script>\n```html\n<b>kept</b>\n```\n")
+
+
+@pytest.mark.parametrize(
+    ("said", "written"),
+    [
+        ("Use `List<int>` or (`![a]`), not <b>.", "Use `List<int>` or (`![a]`), not \\<b>."),
+        ("An open `\nthen `<b>`\n\n`<i>`", "An open `\nthen `\\<b>`\n\n`<i>`"),
+        ('[a](x " `") <b> `', '[a](x " `") \\<b> `'),
+        ("| `a | <b>` |", "| `a | \\<b>` |"),
+    ],
+)
+async def test_a_markdown_export_leaves_alone_what_is_surely_code(ctx, make, model, said, written):
+    model.add(said)
+    result = await (await make()).run("Hi")
+    assert "".join(to_markdown(await ctx.sessions.read(result.session_id))).endswith(f"\n{written}\n")
+
+
+async def test_a_markdown_export_has_the_answer_and_messages_of_a_turn_that_never_ended(ctx, make, model):
+    async def half(options):
+        yield TextDelta(0, "So far")
+        agent.steer("And this")
+        agent.session.seal()
+        pages.append("".join(to_markdown(await ctx.sessions.read(agent.session.id))))
+        yield Finish()
+
+    pages = []
+    model.add(half, "Done")
+    agent = await make()
+    await agent.run("Hi")
+    assert pages[0].endswith("## Assistant (unfinished)\n\nSo far\n\n## User (queued)\n\nAnd this\n")
+
+
+@pytest.mark.parametrize("export", [to_jsonl, to_markdown])
+async def test_an_export_names_a_damaged_event(ctx, make, model, export):
+    model.add("a")
+    stored = await ctx.sessions.read((await (await make()).run("Hi")).session_id)
+    stored.records[1] = stored.records[1]._replace(data='{"tu')
+    with pytest.raises(AgentError, match=r"Event 1 of session \w+ is damaged"):
+        list(export(stored))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, TypedDict, TypeVar, overload
 
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
     from .context import AgentContext
 
 Model = TypeVar("Model", bound=BaseModel)
+
+_acting: ContextVar[Sequence[str]] = ContextVar("acting", default=())
+"""The sessions whose turns wait for the current task."""
 
 
 class ModelSettings(TypedDict, total=False):
@@ -128,7 +132,8 @@ class Agent:
     async def aclose(self) -> None:
         """Cancel, and drop what was registered through `ctx`. The session stays stored."""
         self.cancel()
-        with anyio.CancelScope(shield=True):
+        # A tool that closes its own agent must be cancelled with its turn, or each would wait for the other.
+        with anyio.CancelScope(shield=self.session.id not in _acting.get()):
             await self.ctx.fiber.dispose()
 
     async def __aenter__(self) -> Self:
@@ -146,13 +151,7 @@ class Agent:
         self._turns.append(turn)
         self.inbox.keep(turn.letter, "turn")
         # As the agent's newest effect, the turn ends before the listeners that guard it are removed.
-        task = self.ctx.spawn(self._wait_and_take, turn)
-
-        def abort() -> None:
-            self.inbox.drop(turn.letter)  # Now, while the turn before it still holds the session.
-            task.dispose()
-
-        turn.abort = abort
+        turn.abort = self.ctx.spawn(self._wait_and_take, turn).dispose
         return turn
 
     async def _wait_and_take(self, turn: Turn) -> None:
@@ -171,10 +170,14 @@ class Agent:
             turn.error = error
         except BaseException:
             if turn.abort is not None:
-                turn.stop = CANCELLED
+                turn.stop = CANCELLED  # By a shutdown, so its message stays queued for whoever resumes.
+            else:
+                await self.inbox.drop(turn.letter)
             raise
         finally:
             self._turns.remove(turn)
+            if not self._turns:
+                self.inbox.quieten()
             turn.end()
             self.ctx.emit(TURN_ENDED, self, turn)
 
@@ -187,8 +190,11 @@ class Agent:
             raise AgentError(f"This agent cannot run: {link.error or f'it waits for {link.missing}'}.", "NO_SERVICE")
 
     async def _take(self, turn: Turn, done: anyio.Event) -> None:
+        _acting.set([agent.session.id for agent in self.lineage])
         try:
             async with self.alone():
+                if turn.stop is not None:  # Cancelled while the session was being claimed.
+                    return
                 self.turn = turn
                 try:
                     await play(self, turn, self._link.ctx, [waiting.letter for waiting in self._turns])

@@ -1,9 +1,11 @@
 """Messages that wait for a turn or a step to take them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import anyio
 from dsh_llm import ImageBlock, Message, TextBlock
 
 from .errors import AgentError
@@ -50,10 +52,18 @@ class Inbox:
         if letter.source is None and session.is_writing and session.transcript.in_turn:
             letter.queued = session.append_message("user/queued", letter.message, target=target).seq
 
-    def drop(self, letter: Letter) -> None:
+    async def drop(self, letter: Letter) -> None:
+        """Log that a queued message was cancelled, or the next turn would rescue it."""
         session = self._session
-        if session.is_writing and letter.queued in session.transcript.queued:
-            session.append("user/dropped", queued=letter.queued)
+        if letter.queued in session.transcript.queued:
+            with anyio.CancelScope(shield=True), suppress(AgentError):
+                async with session.writing():
+                    session.append("user/dropped", queued=letter.queued)
+
+    def quieten(self) -> None:
+        """What steered a turn that never began becomes context, which goes before the next prompt."""
+        for letter in self._letters:
+            letter.wakes = False
 
     def take_waking(self) -> list[Letter]:
         taken = [letter for letter in self._letters if letter.wakes]

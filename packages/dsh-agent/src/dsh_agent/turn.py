@@ -65,7 +65,7 @@ class Turn:
         """Why it was cut off, if it was."""
         self.error: Exception | None = None
         self.ended = anyio.Event()
-        self.abort: Callable[[], None] | None = None
+        self.abort: Callable[[], object] | None = None
         """Set for as long as it can still be steered or cancelled."""
         self._queue: deque[AgentEvent] = deque()
         self._news = anyio.Event()

@@ -1,10 +1,11 @@
 """A log entry, and how messages and requests are written in one. This is the stored format."""
 
 import hashlib
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from dsh_llm import (
     Block,
@@ -18,9 +19,11 @@ from dsh_llm import (
     ToolCallBlock,
     ToolResultBlock,
     ToolSchema,
+    well_formed,
 )
-from pydantic_core import from_json
+from pydantic_core import PydanticSerializationError, from_json, to_json, to_jsonable_python
 
+from ..errors import AgentError
 from .store import Record
 
 Json = dict[str, Any]
@@ -44,6 +47,28 @@ class Event:
     @classmethod
     def of(cls, record: Record) -> "Event":
         return cls(record.type, record.seq, record.time, from_json(record.data))
+
+
+DAMAGE = (ValueError, LookupError, TypeError, AttributeError)
+"""What reading a record raises if it is not as it was written."""
+
+
+def damaged(session_id: str, record: Record) -> AgentError:
+    return AgentError(f"Event {record.seq} of session {session_id} is damaged.", "STORE_FAILED")
+
+
+def dump(value: object, inf_nan_mode: Literal["null", "constants"] = "null") -> bytes:
+    """JSON in which a lone surrogate, as in a file name that is not UTF-8, has become U+FFFD."""
+    try:
+        return to_json(value, inf_nan_mode=inf_nan_mode)
+    except PydanticSerializationError as error:
+        if "surrogate" not in str(error):
+            raise
+        try:
+            text = json.dumps(value, ensure_ascii=False, default=to_jsonable_python)
+        except (TypeError, ValueError):
+            raise error from None
+        return to_json(from_json(well_formed(text)), inf_nan_mode=inf_nan_mode)
 
 
 def image_digests(record: Record) -> list[str]:

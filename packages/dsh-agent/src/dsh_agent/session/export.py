@@ -10,8 +10,9 @@ from datetime import UTC, datetime
 from pydantic_core import from_json, to_json
 
 from ..errors import AgentError
-from .event import Event, Json
+from .event import DAMAGE, Event, Json, damaged, encode_message
 from .store import Record, SessionInfo, StoredSession
+from .transcript import Transcript
 
 EXPORT_VERSION = 1
 
@@ -22,7 +23,10 @@ def to_jsonl(session: StoredSession) -> Iterator[str]:
     for digest, data in session.images.items():
         yield _line({"type": "image", "sha256": digest, "base64": base64.b64encode(data).decode()})
     for record in session.records:
-        yield _line({**record._asdict(), "data": from_json(record.data)})
+        try:
+            yield _line({**record._asdict(), "data": from_json(record.data)})
+        except DAMAGE as error:
+            raise damaged(session.info.id, record) from error
 
 
 def _line(value: Json) -> str:
@@ -64,8 +68,24 @@ def to_markdown(session: StoredSession) -> Iterator[str]:
     info = session.info
     began = datetime.fromtimestamp(info.created_at / 1000, UTC)
     yield f"# {_inline(info.title or 'Untitled')}\n\nSession `{info.id}`, begun {began:%Y-%m-%d %H:%M} UTC.\n"
+    state = Transcript(session.images)
     for record in session.records:
-        yield from (f"\n{paragraph}\n" for paragraph in _paragraphs(Event.of(record)))
+        try:
+            state.apply(event := Event.of(record))
+            yield from (f"\n{paragraph}\n" for paragraph in _paragraphs(event))
+        except DAMAGE as error:
+            raise damaged(info.id, record) from error
+    yield from (f"\n{paragraph}\n" for paragraph in _unfinished(state))
+
+
+def _unfinished(state: Transcript) -> Iterator[str]:
+    """What a turn that is running, or was killed, has not put in the history yet."""
+    if state.partial is not None:
+        yield "## Assistant (unfinished)"
+        yield from _blocks(encode_message(state.partial.message(), {}), quoted=False)
+    for message in state.queued.values():
+        yield "## User (queued)"
+        yield from _blocks(encode_message(message, {}), quoted=False)
 
 
 def _paragraphs(event: Event) -> Iterator[str]:
@@ -101,7 +121,7 @@ def _blocks(holder: Json, *, quoted: bool) -> Iterator[str]:
 
 def _prose(text: str) -> str:
     """People and models write Markdown. HTML and images in it would act in a viewer, so they become text."""
-    lines, fence = [], ""
+    lines, fence, sure = [], "", True
     for line in text.splitlines():
         marks = re.fullmatch(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})(.*)", line)
         if fence:
@@ -109,12 +129,22 @@ def _prose(text: str) -> str:
         elif marks:
             fence, line = marks[1], line.lstrip()  # Inside a list item, it would end with the item.
         else:
-            line = _ACTIVE.sub(lambda found: found[0] if len(found[0]) > 1 else f"\\{found[0]}", line)
+            # Code spans are left as they are, but only while every viewer must agree on where they end.
+            sure = not line.strip(" \t") or (sure and _PLAIN_SPANS.fullmatch(line) is not None)
+            line = (_ACTIVE_OUTSIDE_CODE if sure else _ACTIVE).sub(_escaped, line)
         lines.append(line)
     return "\n".join([*lines, fence] if fence else lines)  # An answer that was cut short must not swallow the rest.
 
 
 _ACTIVE = re.compile(r"\\.|<(?=[A-Za-z/!?])|!(?=\[)")
+_SPAN = r"`[^`|]++`(?!`)"
+_ACTIVE_OUTSIDE_CODE = re.compile(f"{_SPAN}|{_ACTIVE.pattern}")
+# A link's target, a web address and a backslash can each take a backtick for their own.
+_PLAIN_SPANS = re.compile(rf"(?:(?<![^\s(*]){_SPAN}|(?!\][(:\[]|://|www\.)[^`\\])*+")
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return found[0] if len(found[0]) > 1 else f"\\{found[0]}"
 
 
 def _inline(text: str) -> str:

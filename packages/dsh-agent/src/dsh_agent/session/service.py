@@ -66,7 +66,7 @@ class Sessions(Service):
         self, *, parent: str | None = None, limit: int | None = None, offset: int = 0
     ) -> Sequence[SessionInfo]:
         """Sessions, the most recently changed first. Those of subagents are listed under their `parent`."""
-        return await self.ctx[SessionStore].list(parent, limit, offset)
+        return await self.ctx[SessionStore].list(parent and well_formed(parent.strip()), limit, offset)
 
     async def search(self, query: str, *, limit: int = 50) -> Sequence[SearchHit]:
         """Sessions that have every word and "quoted phrase" of `query`, whole or as the start of a longer word."""

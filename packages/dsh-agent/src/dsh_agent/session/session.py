@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -10,10 +11,9 @@ from typing import Any
 import anyio
 from cordis import Context, Emit
 from dsh_llm import Delta, GenerateOptions, Message, well_formed
-from pydantic_core import to_json
 
 from ..errors import AgentError
-from .event import Event, encode_header, encode_message, image_digests
+from .event import DAMAGE, Event, damaged, dump, encode_header, encode_message, image_digests
 from .store import Record, SessionInfo, SessionStore, StoredSession
 from .transcript import Transcript
 
@@ -58,10 +58,10 @@ class Session:
         for record in records:
             try:
                 apply(Event.of(record))
-            except (ValueError, LookupError, TypeError, AttributeError) as error:
-                raise AgentError(f"Event {record.seq} of session {self.id} is damaged.", "STORE_FAILED") from error
+            except DAMAGE as error:
+                raise damaged(self.id, record) from error
         self.length += len(records)
-        self._header = to_json(self.transcript.header)
+        self._header = dump(self.transcript.header)
 
     @property
     def info(self) -> SessionInfo:
@@ -112,7 +112,7 @@ class Session:
                         await self.flush()
                     finally:
                         if not self._writers:
-                            del self._writing[self.id]
+                            self._writing.pop(self.id, None)  # A reload of the store has forgotten it.
                             await self._store.release(self.id)
 
     async def _claim(self) -> None:
@@ -133,7 +133,7 @@ class Session:
         """Log an event. `data` must be JSON, and is copied. Plugins may use types of their own."""
         if not self._writers:
             raise AgentError("Events can be logged only in a turn, or inside `session.writing()`.", "NOT_WRITING")
-        record = Record(type, self.length, now(), to_json(data, inf_nan_mode="null").decode())
+        record = Record(type, self.length, now(), dump(data).decode())
         event = Event.of(record)
         self.transcript.apply(event)  # From the stored form, so that a resumed session sees exactly the same.
         self.length += 1
@@ -172,10 +172,10 @@ class Session:
     def append_header(self, options: GenerateOptions) -> None:
         """Log a request's model, prompt, tools and settings, if they have changed."""
         if not self.has_header(options):
-            self._header = to_json(self.append("request/header", header=encode_header(options)).data["header"])
+            self._header = dump(self.append("request/header", header=encode_header(options)).data["header"])
 
     def has_header(self, options: GenerateOptions) -> bool:
-        return to_json(encode_header(options), inf_nan_mode="null") == self._header
+        return dump(encode_header(options)) == self._header
 
     def add_delta(self, delta: Delta) -> None:
         """Show a piece of the reply now, and keep it for `seal`."""
@@ -201,7 +201,17 @@ class Session:
         async with self._flushing:
             if self._unsaved:
                 more = StoredSession(self.info, self._unsaved[:], dict(self._unsaved_images))
-                await self._store.append(more)
-                del self._unsaved[: len(more.records)]
-                for digest in more.images:
-                    del self._unsaved_images[digest]
+                try:
+                    await self._store.append(more)
+                except asyncio.CancelledError:  # No shield stops asyncio's own cancel, so see what became of it.
+                    with anyio.CancelScope(shield=True):
+                        stored = await self._store.read(self.id)
+                    if stored and len(stored.records) > more.records[-1].seq:
+                        self._saved(more)
+                    raise
+                self._saved(more)
+
+    def _saved(self, more: StoredSession) -> None:
+        del self._unsaved[: len(more.records)]
+        for digest in more.images:
+            del self._unsaved_images[digest]

@@ -72,6 +72,6 @@ def _log(session: Session, call: ToolCallBlock, result: ToolResult) -> None:
     facts = {"call_id": call.id, "name": call.name, "error": result.error}
     try:
         session.append_message("tool/result", message, **facts, **({"meta": result.meta} if result.meta else {}))
-    except PydanticSerializationError as error:
+    except (PydanticSerializationError, ValueError) as error:
         session.append_message("tool/result", message, **facts)
         raise AgentError(f"The `meta` of the tool {call.name!r} is not JSON: {error}", "INVALID_TOOL_OUTPUT") from None

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from dsh_llm import ImageBlock, TextBlock, ToolSchema
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import PydanticSerializationError
 
 from ..errors import ToolError
+from ..session.event import dump
 
 if TYPE_CHECKING:
     from ..agent import Agent
@@ -62,6 +63,6 @@ def _block(value: object) -> TextBlock | ImageBlock:
     if isinstance(value, TextBlock | ImageBlock):
         return value
     try:
-        return TextBlock(value if isinstance(value, str) else to_json(value).decode())
+        return TextBlock(value if isinstance(value, str) else dump(value, "constants").decode())
     except PydanticSerializationError as error:
         raise ToolError(f"The tool ran, but its result is not text or JSON: {error}", "INVALID_TOOL_OUTPUT") from error

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from sqlite3 import Connection
 
+from ..event import DAMAGE
 from ..store import Record
 from ..words import search_words
 
@@ -29,7 +30,7 @@ def catch_up(db: Connection) -> bool:
 def _words(record: Record) -> str:
     try:
         return " ".join(search_words(record))
-    except (ValueError, LookupError, TypeError):
+    except DAMAGE:
         return ""  # Opening its session reports the damage; the others can still be found.
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Error as SqliteError
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -42,13 +43,17 @@ class SqliteStore(SessionStore):
         self._thread = ThreadPoolExecutor(1, "dsh-sessions")
         self._writes: list[_Write] = []
         self._committing = False
+        self._closed = False
         self._claimed: set[str] = set()
 
     async def setup(self) -> AsyncIterator[None]:
         yield
+        self._closed = True
         try:
+            while self._committing:
+                await self._in_thread(lambda: None)
             if self._database is not None:
-                await self._run(lambda database: database.close())
+                await self._in_thread(self._database.close)
         finally:
             self._thread.shutdown()
 
@@ -58,6 +63,10 @@ class SqliteStore(SessionStore):
         self._claimed.add(info.id)
         try:
             return await self._write(lambda database: database.claim(info))
+        except asyncio.CancelledError:
+            with suppress(AgentError):
+                await self.release(info.id)
+            raise
         except BaseException:
             self._claimed.discard(info.id)
             raise
@@ -87,13 +96,19 @@ class SqliteStore(SessionStore):
 
     async def _write(self, work: Callable[[Database], T]) -> T:
         """Writes that wait together share one commit, so many agents do not queue up for the disk."""
+        self._check_open()
         loop = asyncio.get_running_loop()
         outcome: asyncio.Future[T] = loop.create_future()
         self._writes.append(_Write(work, outcome))
         if not self._committing:
             self._start_commit(loop)
         with anyio.CancelScope(shield=True):  # The caller must learn whether its write was made.
-            await outcome
+            try:
+                await outcome
+            except asyncio.CancelledError:  # By asyncio itself. The write goes ahead, so wait behind it.
+                with suppress(AgentError):
+                    await self._write(lambda database: None)
+                raise
         return outcome.result()
 
     def _start_commit(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -121,10 +136,18 @@ class SqliteStore(SessionStore):
             self._start_commit(loop)
 
     async def _run(self, work: Callable[[Database], T]) -> T:
+        self._check_open()
+        return await self._in_thread(lambda: work(self._open()))
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, lambda: work(self._open()))
+            return await asyncio.get_running_loop().run_in_executor(self._thread, work)
         except (SqliteError, OSError) as error:
             raise self._failed(error) from error
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise AgentError(f"The session log {self.path} is closed: its harness ended or reloaded.", "STORE_FAILED")
 
     def _open(self) -> Database:
         if self._database is None:
