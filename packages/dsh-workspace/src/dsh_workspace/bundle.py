@@ -9,9 +9,12 @@ _PLUGINS = (
     "tool-fs",
     "tool-fs-search",
     "tool-bash",
+    "tool-terminal",
+    "tool-lsp",
     "tool-todo",
     "tool-ask",
     "instructions",
+    "skills",
     "workspace-doctor",
 )
 

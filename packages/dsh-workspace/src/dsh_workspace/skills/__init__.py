@@ -1,0 +1,1 @@
+"""Instructions for particular tasks, which a model loads when it needs them."""

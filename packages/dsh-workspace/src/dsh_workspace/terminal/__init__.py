@@ -1,0 +1,1 @@
+"""Interactive programs, on a terminal that lasts between calls."""
