@@ -28,3 +28,9 @@ async def test_a_result_is_kept_when_its_meta_is_too_deep_to_read_back(make, mod
     with pytest.raises(AgentError, match="`meta` of the tool 'show'"):
         await agent.run("Go")
     assert agent.session.derive_messages()[-1].content[0].text == "ok"
+
+
+async def test_a_heap_of_combining_marks_does_not_stall_search(ctx, make, model):
+    model.add("a" + "\u0316\u0301" * 100_000 + " " + "é" * 490 + "-Überraschung")
+    result = await (await make()).run("Hi")
+    assert [hit.session.id for hit in await ctx.sessions.search("uberraschung")] == [result.session_id]

@@ -12,13 +12,16 @@ from .store import Record
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 _WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]{{1,64}}")
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_PIECE = re.compile(r".{1,500}(?:\s|\Z)|.{1,500}", re.DOTALL)
 _AROUND = 60
 
 
 def _fold(text: str) -> str:
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
+    # In pieces: normalising a run of combining marks takes time by the square of its length.
+    bare = (_ACCENTS.sub("", unicodedata.normalize("NFKD", piece).casefold()) for piece in _PIECE.findall(text))
+    return "".join([unicodedata.normalize("NFC", piece) for piece in bare])
 
 
 def _text(record: Record) -> str:
