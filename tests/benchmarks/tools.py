@@ -14,7 +14,7 @@ from dsh_agent import APPROVAL, SESSION_EVENT, Decision
 from dsh_testkit import ScriptedAdapter, call
 
 SIZES = (100, 100_000)
-ROUNDS = 7
+ROUNDS = 5
 SOURCE = "".join(f"def function_{n}(value):\n    return value + {n}\n" for n in range(25))
 CALLS = {
     "`read`": lambda n: call("read", file_path="main.py"),
@@ -27,11 +27,14 @@ CALLS = {
 
 
 def plant(root, size):
+    """The files of a folder are hard links, which are far quicker to make."""
     for n in range(size - 1):
         folder = root / f"package{n // 2500}" / f"module{n // 50}"
         if n % 50 == 0:
             folder.mkdir(parents=True)
-        (folder / f"file{n}.py").write_text(SOURCE)
+            (first := folder / f"file{n}.py").write_text(SOURCE)
+        else:
+            os.link(first, folder / f"file{n}.py")
     (root / "main.py").write_text(f"{SOURCE}needle = 0\n")
     (root / ".gitignore").write_text("*.log\nbuild/\n")
 
