@@ -9,6 +9,7 @@ import subprocess
 import time
 
 import pytest
+from dsh_ssh.link import Link
 
 
 def make_key(path):
@@ -38,16 +39,16 @@ class Sshd:
             assert self.process.poll() is None, (folder / "log").read_text()
             time.sleep(0.02)
 
-    def admit(self, home, port=None):
+    def admit(self, home, **config):
         """Make it `Host box` for the user of that home, and return the patches that move a workspace there."""
         (home / ".ssh").mkdir(exist_ok=True)
-        (home / ".ssh/known_hosts").write_text(f"[127.0.0.1]:{port or self.port} {self.host_key}")
+        (home / ".ssh/known_hosts").write_text(f"[127.0.0.1]:{self.port} {self.host_key}")
         (home / ".ssh/config").write_text(
-            f"Host box\n  HostName 127.0.0.1\n  Port {port or self.port}\n  User {getpass.getuser()}\n"
+            f"Host box\n  HostName 127.0.0.1\n  Port {self.port}\n  User {getpass.getuser()}\n"
             f"  IdentityFile {self.folder}/client\n  IdentityAgent none\n"
         )
         self.export(HOME=str(home), PATH=os.environ["PATH"], SHELL="/bin/false")
-        row = {"id": "ssh", "name": "dsh-ssh", "config": {"host": "box"}}
+        row = {"id": "ssh", "name": "dsh-ssh", "config": {"host": "box", **config}}
         return [{"id": "fs", "disabled": True}, {"id": "subprocess", "disabled": True}, {"insert": [row]}]
 
     def export(self, **variables):
@@ -75,8 +76,20 @@ def sshd(running_sshd):
 
 @pytest.fixture
 def other_world(sshd, user_home, monkeypatch):
-    """What a test sets in the environment before it connects is set on the host too."""
-    patches, setenv = sshd.admit(user_home), monkeypatch.setenv
+    """What a test sets in the environment is set on the host too, which takes a new login."""
+    config = sshd.folder / ".ssh/config"  # These tests expect an empty home.
+    patches, setenv = sshd.admit(sshd.folder, config_file=str(config)), monkeypatch.setenv
+    config.write_text(f"{config.read_text()}  UserKnownHostsFile {config.parent}/known_hosts\n")
+    sshd.export(HOME=str(user_home))
     monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
-    monkeypatch.setenv = lambda name, value: (setenv(name, value), sshd.export(**{name: value}))
+    links, greet = [], Link.greet
+    monkeypatch.setattr(Link, "greet", lambda link: links.append(link) or greet(link))
+
+    def set_on_both(name, value):
+        setenv(name, value)
+        sshd.export(**{name: value})
+        for link in links:
+            link.drop()
+
+    monkeypatch.setenv = set_on_both
     return patches

@@ -8,7 +8,7 @@ from dsh_llm import DOCTOR, Finding
 from pydantic import Field, PositiveFloat
 
 from .fs import SshFileSystem
-from .link import Host
+from .link import Host, Login
 from .subprocess import SshSubprocess
 
 __all__ = ["Config", "apply", "name"]
@@ -21,6 +21,8 @@ class Config(PluginConfig):
     """As you give it to `ssh`: a name from ~/.ssh/config, `host` or `user@host`."""
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
     """In place of the one in ~/.ssh/config, or 22."""
+    config_file: str | None = None
+    """In place of ~/.ssh/config, as with `ssh -F`."""
     workspace: str | None = None
     """The folder on the host that stands for the current one."""
     python: str = "python3"
@@ -30,7 +32,9 @@ class Config(PluginConfig):
 
 
 def apply(ctx: Context, config: Config) -> None:
-    host = Host(ctx, config.host, config.port, config.python, config.connect_timeout_ms / 1000)
+    host = Host(
+        ctx, Login(config.host, config.port, config.config_file), config.python, config.connect_timeout_ms / 1000
+    )
     fs = SshFileSystem(ctx, host)
 
     async def locate(folder: str, _: object = None) -> str:

@@ -23,12 +23,15 @@ _LOAD = (
 )
 
 
-async def log_in(address: str, port: int | None) -> asyncssh.SSHClientConnection:
+async def log_in(address: str, port: int | None, config_file: str | None) -> asyncssh.SSHClientConnection:
     user, _, host = address.rpartition("@")
-    by_hand = shlex.join(["ssh", *(["-p", str(port)] if port else []), address])
+    by_hand = shlex.join(
+        ["ssh", *(["-F", config_file] if config_file else []), *(["-p", str(port)] if port else []), address]
+    )
     settings: dict[str, Any] = {"host": host, "port": port or (), "username": user or ()}
+    settings["config"] = [str(await anyio.Path(config_file).expanduser())] if config_file else ()
     try:
-        options = await asyncssh.SSHClientConnectionOptions.construct(config=(), **settings)
+        options = await asyncssh.SSHClientConnectionOptions.construct(**settings)
         # `UserKnownHostsFile none` would have the library trust any key.
         if options.known_hosts is None:
             raise asyncssh.HostKeyNotVerifiable("there is no known_hosts")

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import anyio
 from cordis import Context
@@ -110,11 +110,17 @@ class Link:
             self.tell("pulse")
 
 
+class Login(NamedTuple):
+    address: str
+    port: int | None
+    config_file: str | None
+
+
 class Host:
-    def __init__(self, ctx: Context, address: str, port: int | None, python: str, seconds: float) -> None:
-        self.address = address
+    def __init__(self, ctx: Context, login: Login, python: str, seconds: float) -> None:
+        self.address = login.address
         self._ctx = ctx
-        self._port = port
+        self._login = login
         self._python = python
         self._seconds = seconds
         self._link: Link | None = None
@@ -135,7 +141,7 @@ class Host:
     async def _dial(self) -> Link:
         from . import dial
 
-        connection = await dial.log_in(self.address, self._port)
+        connection = await dial.log_in(*self._login)
         try:
             link = Link(self.address, connection, await dial.start(connection, self._python))
             await link.greet()

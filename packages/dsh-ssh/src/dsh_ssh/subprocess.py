@@ -8,8 +8,9 @@ from typing import Any
 import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream
 from cordis import Context
-from dsh_workspace import Process, Subprocess, TerminalSize, is_secret
+from dsh_workspace import Process, Subprocess, TerminalSize
 
+from .environment import without_secrets
 from .far.frames import WINDOW
 from .link import Host, Link
 
@@ -23,7 +24,7 @@ class SshSubprocess(Subprocess):
         self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str] | None = None, pty: TerminalSize | None = None
     ) -> Process:
         link = await self._host.link()
-        inherited = {name: value for name, value in link.environment.items() if not is_secret(name, value)}
+        inherited = without_secrets(self.ctx, link.environment)
         process = _FarProcess(link, number := next(link.numbers))
         try:
             await link.call("spawn", list(argv), cwd, {**inherited, "PWD": cwd, **(env or {})}, pty, number=number)

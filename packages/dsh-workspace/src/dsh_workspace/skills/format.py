@@ -40,7 +40,7 @@ def parse(data: bytes) -> Text:
         raise ValueError(f"its header is over {_MAX_HEADER >> 10} KiB")
     if not parts[1].strip():
         raise ValueError("it has no instructions after the header")
-    return Text(*_header(before + parts[0]), parts[1].strip())
+    return Text(*_header((before + parts[0]).replace("\xa0", " ")), parts[1].strip())
 
 
 @lru_cache(1024)
