@@ -35,9 +35,9 @@ class Site:
         """Let a reply go past its `until`."""
         (self.home / name).touch()
 
-    def start(self, *arguments, port=0):
+    def start(self, *arguments, port=0, browse=False):
         (self.home / "cordis.patch.yml").write_text(json.dumps(self.patches))
-        command = [DSH, "web", "--no-open", "--port", str(port), *arguments]
+        command = [DSH, "web", "--port", str(port), *arguments, *([] if browse else ["--no-open"])]
         with (self.home / "stderr").open("w") as errors:
             self.process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, stderr=errors, text=True)
         self.link = self.process.stdout.readline().strip()

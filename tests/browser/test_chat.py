@@ -40,6 +40,16 @@ def test_markdown_streams_and_survives_a_reload_a_second_tab_and_no_tab(site):
     expect(other.get_by_text("Hmm.")).to_be_visible()
 
 
+def test_a_long_block_of_code_is_copied_whole_while_it_streams(site):
+    code = "".join(f"line_{number} = {number}\n" for number in range(400))
+    site.script({"Go": [[f"```python\n{code}last = 0", {"until": "never"}]]})
+    page = site.open()
+    site.say(page, "Go")
+    expect(page.locator(".tail")).to_contain_text("last = 0")
+    press(page, "Copy code")
+    assert page.evaluate("navigator.clipboard.readText()") == f"{code}last = 0"
+
+
 def test_tools_show_their_commands_diffs_and_output_and_ask_inline(site):
     write = [{"call": "write", "file_path": "a.txt", "content": "new\n"}]
     todos = [{"content": "Write", "status": "completed"}, {"content": "Check", "status": "in_progress"}]

@@ -1,4 +1,5 @@
 import re
+import time
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -54,6 +55,22 @@ def test_the_page_asks_for_the_token_and_then_hides_it(site):
         expect(page.get_by_text(shown)).to_be_visible()
     assert page.url == f"{site.url}/#/"
     assert site.token not in page.evaluate("document.cookie + JSON.stringify(localStorage)")
+
+
+def test_the_browser_is_opened_with_an_address_that_signs_in_every_tab(site, monkeypatch):
+    opener, opened = site.folder / "browser", site.folder / "opened"
+    opener.write_text('#!/bin/sh\necho "$1" > draft && mv draft opened\n')
+    opener.chmod(0o755)
+    monkeypatch.setenv("BROWSER", str(opener))
+    site.start(browse=True)
+    locked = site.open(signed_in=False)
+    expect(locked.get_by_label("Token or address")).to_be_visible()
+    deadline = time.monotonic() + 30
+    while not opened.exists() and time.monotonic() < deadline:
+        locked.wait_for_timeout(20)
+    assert site.token not in opened.read_text()
+    locked.context.new_page().goto(opened.read_text().strip())
+    expect(locked.get_by_text("What shall we work on?")).to_be_visible()
 
 
 def test_the_page_outlives_a_restart_of_the_server(site, monkeypatch):

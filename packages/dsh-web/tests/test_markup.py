@@ -8,7 +8,32 @@ import pytest
 from dsh_web import markup
 from dsh_web.draft import Draft
 
-TAGS = {*["p", "br", "a", "em", "strong", "s", "code", "pre", "div", "header", "span", "ul", "ol", "li", "blockquote", "hr", "table", "thead", "tbody", "tr", "th", "td"]}
+TAGS = {
+    *[
+        "p",
+        "br",
+        "a",
+        "em",
+        "strong",
+        "s",
+        "code",
+        "pre",
+        "div",
+        "header",
+        "span",
+        "ul",
+        "ol",
+        "li",
+        "blockquote",
+        "hr",
+        "table",
+        "thead",
+        "tbody",
+        "tr",
+        "th",
+        "td",
+    ]
+}
 PIECES = [
     *(
         "<script>x()</script>",
@@ -88,6 +113,13 @@ def test_a_long_block_loses_nothing_and_is_parsed_in_linear_time(start, unit, mo
     assert max(parsed) < 2500
     assert html.count("<header>") == start.count("```")
     assert ("<p>" in html) is (not start and "-" not in unit)
+
+
+@pytest.mark.parametrize("language", ["console", "pycon", "html", "diff", "nothing"])
+def test_highlighting_changes_no_character(language):
+    code = "\ufeff$ ls <a>\n\t>>> 1 & 2\n+ unfinished"
+    for text in (code, code[1:]):
+        assert Page(whole(f"```{language}\n{text}")).text == language + text
 
 
 def test_a_huge_paragraph_keeps_its_words():

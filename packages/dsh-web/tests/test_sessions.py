@@ -3,7 +3,7 @@ import json
 
 import anyio
 import pytest
-from dsh_agent import ToolCall, ask_user, from_jsonl
+from dsh_agent import WORKSPACE, ToolCall, ask_user, from_jsonl
 from dsh_base import Harness
 from dsh_llm import Finish, LlmError, ReasoningDelta, TextDelta, Usage
 from dsh_testkit import ScriptedAdapter, call
@@ -70,6 +70,18 @@ async def test_a_reader_that_joins_or_leaves_in_mid_stream_changes_nothing(serve
     assert first["draft"]["tail"] == "<p>One,</p>\n"
     items = [item for frame in (first, *frames) for item in frame.get("items", ()) if item["kind"] != "context"]
     assert [item.get("text") for item in items] == ["Count", "One, two.", None]
+
+
+async def test_a_long_backlog_is_drawn_in_steps_with_no_further_delta(server):
+    session = await server.session(held("word\n\n" * 8000 + "Last", anyio.Event()))
+    async with server.view(session) as until:
+        await server("POST", f"{session}/messages", text="Go")
+        frames = await until(lambda frame: has_draft(frame) and "Last" in frame["draft"]["tail"])
+    drafts = [frame["draft"] for frame in frames if frame.get("draft")]
+    assert len(drafts) > 1
+    assert (
+        "".join([*(block for draft in drafts for block in draft["blocks"]), drafts[-1]["tail"]]).count("word") == 8000
+    )
 
 
 async def test_the_log_can_be_followed_and_resumed(server):
@@ -213,6 +225,15 @@ async def test_the_sandbox_option_holds_for_new_and_stored_sessions(serve):
     async with serve(sandbox="read-only") as server:
         for path in ("/defaults", stored, await server.session()):
             assert (await server("GET", path))["sandbox"] == "read-only"
+
+
+async def test_the_workspace_is_resolved_where_the_tools_work(server):
+    async def remote(folder, next):
+        return f"/remote/{folder}"
+
+    server.harness.ctx.on(WORKSPACE, remote, prepend=True)
+    for path in ("/defaults", await server.session()):
+        assert (await server("GET", path))["workspace"] == "/remote/."
 
 
 async def test_the_trace_has_each_attempt_and_exactly_what_it_was_sent(serve):

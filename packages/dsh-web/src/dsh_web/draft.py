@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 _MAX_TAIL_CHARS = 2000
+_MAX_STEP_CHARS = 16_000
 
 
 class Draft:
@@ -32,15 +33,19 @@ class Draft:
     def write(self, text: str) -> None:
         self._fresh.append(text)
 
+    @property
+    def behind(self) -> bool:
+        return bool(self._fresh)
+
     def settle(self) -> None:
-        """Render what has been written. Nothing calls this while nobody watches."""
+        """Render what has been written, or as much as takes a moment. Nothing calls this while nobody watches."""
         if not self._fresh:
             return
         from .markup import break_before, render
 
-        source = well_formed(self._source + "".join(self._fresh))
-        self._fresh.clear()
-        source = source.replace("\r\n", "\n")
+        fresh = well_formed("".join(self._fresh))
+        self._fresh = [rest] if (rest := fresh[_MAX_STEP_CHARS:]) else []
+        source = (self._source + fresh[:_MAX_STEP_CHARS]).replace("\r\n", "\n")
         source = source[:-1].replace("\r", "\n") + source[-1:]  # A last CR may be half of a CRLF.
         tokens, lines = self._parse(source), source.split("\n")
         starts = [(i, token.map[0]) for i, token in enumerate(tokens) if token.level == 0 and token.map]

@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import re
+from functools import cache
 from importlib.metadata import entry_points
 from typing import Any
 from urllib.parse import urlsplit
@@ -77,7 +78,7 @@ class Endpoints(Service):
     def _read(self) -> dict[str, dict[str, Any]]:
         try:
             saved = json.loads(self._path.read_text("utf-8-sig").strip() or "{}")
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return {}
         except (OSError, ValueError) as error:
             raise ConfigError(f"Cannot read {self._path}: {error}.") from None
@@ -96,6 +97,7 @@ class Endpoints(Service):
             raise AgentError(f"Cannot write {path}: {error.strerror}.", "STORE_FAILED") from None
 
 
+@cache
 def _adapter() -> object:
     for entry in entry_points(group="dsh.adapters", name=_ADAPTER):
         return entry.load()

@@ -107,6 +107,8 @@ class View:
         if (draft := room.thread.draft) is None:
             return {"draft": None} if self._sent.pop("draft", None) else {}
         draft.settle()
+        if draft.behind:
+            room.touch()
         _, blocks, thoughts = self._draft if self._draft[0] == draft.id else (0, 0, 0)
         self._draft = draft.id, len(draft.blocks), len(draft.thoughts)
         now = {"id": draft.id, "tail": draft.tail, "calling": well_formed(draft.calling), "chars": draft.call_chars}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from cordis import CordisError
 from dsh_agent import AgentError
-from dsh_llm import LlmError
+from dsh_llm import LlmError, well_formed
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import to_json
 from starlette.requests import ClientDisconnect, Request
@@ -43,7 +43,7 @@ def answer(value: object, status: int = 200) -> Response:
 
 
 def failure(status: int, code: str, message: str) -> Response:
-    return answer({"error": {"code": code, "message": message}}, status)
+    return answer({"error": {"code": code, "message": well_formed(message)}}, status)
 
 
 def route(method: str, path: str, handler: Handler) -> Route:

@@ -39,9 +39,8 @@ _KEPT_SECONDS = 600
 
 
 class Hub:
-    def __init__(self, ctx: AgentContext, workspace: str, sandbox: str | None) -> None:
+    def __init__(self, ctx: AgentContext, sandbox: str | None) -> None:
         self.ctx = ctx
-        self.workspace = workspace
         self.sandbox = sandbox
         """The mode in which each agent starts, in place of the configured one."""
         self.rooms: dict[str, Room] = {}
@@ -82,7 +81,7 @@ class Hub:
 
     async def start(self, model: str | None) -> Room:
         """A new session. It is stored with its first message."""
-        agent = await self.ctx.agents.create(model, workspace=self.workspace)
+        agent = await self.ctx.agents.create(model, workspace=".")
         await set_sandbox(agent, self.sandbox)
         room = self._add(agent.session.info)
         room.agent = agent

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import threading
+import time
 from collections.abc import Sequence
 from functools import lru_cache
 from html import escape
@@ -21,6 +23,8 @@ _NEW_TAB = 'target="_blank" rel="noopener noreferrer"'
 # Lexers are regular expressions, and some take far more than linear time on a huge input.
 _MAX_CODE_CHARS = 100_000
 _MAX_LINE_CHARS = 1000
+_SECONDS_PER_BLOCK = 0.05
+_SECONDS_PER_CHAR = 1e-5
 _MAX_PARAGRAPH_CHARS = 20_000
 _COLOURS = {
     **dict.fromkeys((Keyword, Operator.Word, Name.Tag), "k"),
@@ -51,10 +55,13 @@ def _highlight(code: str, language: str) -> str:
     small = len(code) <= _MAX_CODE_CHARS and max(map(len, code.split("\n"))) <= _MAX_LINE_CHARS
     if not small or (lexer := _lexer(language.lower())) is None:
         return escape(code)
-    return "".join(
-        f'<span class="t{colour}">{escape(text)}</span>' if (colour := _colour(kind)) else escape(text)
-        for kind, text in lexer.get_tokens(code)
-    )
+    parts, done, deadline = [], 0, time.thread_time() + _SECONDS_PER_BLOCK + len(code) * _SECONDS_PER_CHAR
+    for kind, text in lexer.get_tokens(code):
+        if not code.startswith(text, done) or time.thread_time() > deadline:  # The rest stays plain.
+            break
+        parts.append(f'<span class="t{colour}">{escape(text)}</span>' if (colour := _colour(kind)) else escape(text))
+        done += len(text)
+    return "".join(parts) + escape(code[done:])
 
 
 class _Renderer(RendererHTML):
@@ -105,15 +112,22 @@ def break_before(text: str, limit: int) -> int:
     return text.rfind("\n", limit // 2, limit) + 1 or text.rfind(" ", limit // 2, limit) + 1 or limit
 
 
-_parser = MarkdownIt("gfm-like", {"html": False, "breaks": True}, renderer_cls=_Renderer)
-_parser.core.ruler.after("block", "cut-paragraphs", _cut_paragraphs)
-if _parser.linkify is not None:
-    _parser.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # Or setup.py would be a site in Paraguay.
+class _Parsers(threading.local):
+    """One for each thread, because the link finder keeps state between calls."""
+
+    def __init__(self) -> None:
+        self.own = MarkdownIt("gfm-like", {"html": False, "breaks": True, "maxNesting": 50}, renderer_cls=_Renderer)
+        self.own.core.ruler.after("block", "cut-paragraphs", _cut_paragraphs)
+        if self.own.linkify is not None:
+            self.own.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # Or setup.py would be a site.
+
+
+_parsers = _Parsers()
 
 
 def parse(text: str) -> list[Token]:
-    return _parser.parse(text)
+    return _parsers.own.parse(text)
 
 
 def render(tokens: Sequence[Token]) -> str:
-    return str(_parser.renderer.render(tokens, _parser.options, {}))
+    return str(_parsers.own.renderer.render(tokens, _parsers.own.options, {}))

@@ -134,7 +134,7 @@ class Room:
         elsewhere = False
         if self.transcript.in_turn and not self.busy:
             try:
-                async with self.ctx.sessions.create(id=self.id).writing():
+                async with self._reading, self.ctx.sessions.create(id=self.id).writing():
                     pass
             except AgentError as error:
                 elsewhere = error.code == "SESSION_BUSY" and not self.busy

@@ -62,7 +62,7 @@ class Web(Service):
             address, port = listener.getsockname()[:2]
             everywhere = address in ("0.0.0.0", "::")  # noqa: S104 - only compared
             ctx = cast(AgentContext, await owner.scoped("web"))
-            hub = Hub(ctx, os.getcwd(), sandbox)
+            hub = Hub(ctx, sandbox)
             app = Guard(make_app(hub), keys, f"dsh-{port}", {host, *config.allowed_hosts}, any_address=everywhere)
             settings = uvicorn.Config(
                 app,

@@ -5,9 +5,9 @@ from typing import Literal
 
 import anyio
 from cordis.loader import Loader
-from dsh_agent import AgentError, DefaultModel
+from dsh_agent import WORKSPACE, AgentError, DefaultModel
 from dsh_base import offered_models
-from dsh_llm import LlmError, ProviderInfo
+from dsh_llm import LlmError, ProviderInfo, well_formed
 from dsh_workspace import SANDBOX_MODES, Permissions
 from starlette.requests import Request
 from starlette.responses import Response
@@ -17,6 +17,7 @@ from ..http import Body, Json, read, route
 from ..hub import Hub
 
 _TEST_SECONDS = 15
+_AROUND_A_KEY = " \t\r\n\ufeff\"'"
 
 
 class Key(Body):
@@ -30,15 +31,21 @@ class Endpoint(Body):
     key: str = ""
 
 
+async def _local_folder(folder: str) -> str:
+    return str(await anyio.Path(folder).resolve())
+
+
 async def defaults(hub: Hub, request: Request) -> object:
     """What a new session starts with."""
-    ctx, model = hub.ctx, None
+    ctx, model, workspace = hub.ctx, None, "."
+    with suppress(AgentError, OSError), anyio.move_on_after(3):  # It may be on another machine.
+        workspace = await ctx.waterfall(WORKSPACE, _local_folder, workspace)
     with suppress(AgentError, LlmError), anyio.move_on_after(3):
         model = "/".join(await ctx.llm.route(ctx[DefaultModel].choose()))
     row = ctx[Loader].entries.get(Permissions.key)
     sandbox = Permissions.Config.model_validate(row.config or {}).mode if row and ctx.get(Permissions) else None
     return {
-        "workspace": hub.workspace,
+        "workspace": well_formed(workspace),
         "model": model,
         "sandbox": hub.sandbox or sandbox,
         "sandbox_modes": SANDBOX_MODES,
@@ -79,7 +86,7 @@ async def providers(hub: Hub, request: Request) -> object:
 
 async def set_key(hub: Hub, request: Request) -> object:
     provider = hub.ctx.llm.describe(request.path_params["provider"])
-    key = (await read(request, Key)).key.strip() if request.method == "PUT" else None
+    key = (await read(request, Key)).key.strip(_AROUND_A_KEY) if request.method == "PUT" else None
     if (variable := provider.key_env or provider.optional_key_env) is None:
         raise AgentError(f"{provider.id!r} reads no key from a variable.", "UNSUPPORTED")
     hub.ctx.credentials.store(variable, key)
@@ -108,7 +115,7 @@ def _endpoints(hub: Hub) -> Endpoints:
 
 async def add_endpoint(hub: Hub, request: Request) -> object:
     name, given = request.path_params["name"], await read(request, Endpoint)
-    await _endpoints(hub).add(name, given.base_url, given.api, given.model.strip(), given.key.strip())
+    await _endpoints(hub).add(name, given.base_url, given.api, given.model.strip(), given.key.strip(_AROUND_A_KEY))
     return _describe(hub, hub.ctx.llm.describe(name))
 
 

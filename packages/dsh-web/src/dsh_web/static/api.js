@@ -4,7 +4,8 @@ import { t } from "./words.js";
 
 export const bus = new EventTarget();
 export const tell = (name, detail) => bus.dispatchEvent(new CustomEvent(name, { detail }));
-export const hear = (name, listener, signal) => bus.addEventListener(name, (event) => listener(event.detail), { signal });
+export const hear = (name, listener, signal) =>
+  bus.addEventListener(name, (event) => listener(event.detail), { signal });
 
 export async function request(method, path, body, signal) {
   const headers = { "x-dsh-proof": localStorage.getItem("proof") ?? "", "content-type": "application/json" };
@@ -40,7 +41,7 @@ export async function follow(session, show, signal) {
       tell("online", true);
       failures = 0;
       let rest = "";
-      for (let read; !(read = await reader.read()).done && !signal.aborted; ) {
+      for (let read; !(read = await reader.read()).done && !signal.aborted;) {
         const lines = read.value.split("\n");
         lines[0] = rest + lines[0];
         rest = lines.pop();

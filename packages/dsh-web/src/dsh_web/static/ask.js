@@ -15,19 +15,33 @@ export function askCard(ask, session) {
     return h("input", { "aria-label": label, placeholder: label, autocomplete: "off", onkeydown });
   };
   const card = (title, ...content) =>
-    h("section.ask", { role: "group", "aria-label": title, tabindex: -1 }, h("header", icon("shield"), h("strong", title), child), content);
+    h(
+      "section.ask",
+      { role: "group", "aria-label": title, tabindex: -1 },
+      h("header", icon("shield"), h("strong", title), child),
+      content,
+    );
 
   if (ask.type === "question") {
     const send = () => answer({ text: input.value });
     const input = line(t("Your answer"), send);
     const options = ask.options.map((text) => button(text, () => answer({ text })));
-    return card(t("Question"), h("p", ask.text), options.length > 0 && h(".buttons", options), h(".buttons", input, button(t("Answer"), send, ".primary")));
+    return card(
+      t("Question"),
+      h("p", ask.text),
+      options.length > 0 && h(".buttons", options),
+      h(".buttons", input, button(t("Answer"), send, ".primary")),
+    );
   }
   // The second half of a double click must not approve the next request, which appears in the same place.
   const allow = (outcome) => (event) => event.detail < 2 && answer({ outcome });
   const refuse = () => answer({ outcome: "refused", text: why.value });
   const why = line(t("Or say what to do instead"), refuse);
-  const subject = { command, diff: (text) => diff(text, { names: true }), text: (text) => h("pre.output", visible(text)) };
+  const subject = {
+    command,
+    diff: (text) => diff(text, { names: true }),
+    text: (text) => h("pre.output", visible(text)),
+  };
   return card(
     t("{tool} needs your approval", ask),
     h("p", visible(ask.reason)),

@@ -16,15 +16,30 @@ let output = {};
 function todoList(todos, open) {
   const done = todos.filter((todo) => todo.status === "completed").length;
   const current = todos.find((todo) => todo.status === "in_progress");
-  const summary = [icon("right"), h("strong", t("Plan {done}/{all}", { done, all: todos.length })), h("span", current?.content)];
-  const row = (todo) => h("li", { "data-status": todo.status }, icon(todo.status === "completed" ? "check" : todo === current ? "right" : ""), todo.content);
+  const summary = [
+    icon("right"),
+    h("strong", t("Plan {done}/{all}", { done, all: todos.length })),
+    h("span", current?.content),
+  ];
+  const row = (todo) =>
+    h(
+      "li",
+      { "data-status": todo.status },
+      icon(todo.status === "completed" ? "check" : todo === current ? "right" : ""),
+      todo.content,
+    );
   return done < todos.length && fold(".panel.todos", summary, () => h("ul", todos.map(row)), open);
 }
 
 function whyReadOnly(state) {
   if (state.deleted) return t("This session has been deleted.");
   if (state.elsewhere) return t("Another process is running this session. You can write here once its turn ends.");
-  return state.parent && [t("This is a subagent's session."), h("a", { href: chatLink(state.parent) }, t("Back to its parent"))];
+  return (
+    state.parent && [
+      t("This is a subagent's session."),
+      h("a", { href: chatLink(state.parent) }, t("Back to its parent")),
+    ]
+  );
 }
 
 export function chatPage(signal, id) {
@@ -62,11 +77,22 @@ export function chatPage(signal, id) {
       (echo ? box : controls).focus();
     });
     const start = [
-      h("p", t("No provider has a key yet. Add one, pick a local model below, or try the page with Echo, which repeats what you say.")),
+      h(
+        "p",
+        t(
+          "No provider has a key yet. Add one, pick a local model below, or try the page with Echo, which repeats what you say.",
+        ),
+      ),
       h(".buttons", h("a.button.primary", { href: "#/models" }, t("Add a key")), button(t("Try Echo"), tryEcho)),
     ];
     const folder = h("p.folder", icon("folder"), h("span", state.workspace));
-    put(welcome, h("img", { src: "/static/icon.svg", alt: "" }), h("h2", t("What shall we work on?")), folder, !state.model && start);
+    put(
+      welcome,
+      h("img", { src: "/static/icon.svg", alt: "" }),
+      h("h2", t("What shall we work on?")),
+      folder,
+      !state.model && start,
+    );
   }
 
   async function begin() {
@@ -96,7 +122,10 @@ export function chatPage(signal, id) {
 
   function print() {
     const close = iconButton("close", t("Close"), () => ((output = {}), print(), box.focus()));
-    put(printed, output.session === id && output.text && h(".panel.printed", { role: "status" }, h("pre", output.text), close));
+    put(
+      printed,
+      output.session === id && output.text && h(".panel.printed", { role: "status" }, h("pre", output.text), close),
+    );
   }
 
   function showState(now) {
@@ -107,7 +136,11 @@ export function chatPage(signal, id) {
       if (now.ask) announcer.textContent = t("Waiting for you");
       if (hadFocus) box.focus();
     }
-    if (changed("queued")) put(queued, now.queued.map((text) => h("article.user", h(".bubble", text || t("Attached image")), h("small", t("Queued")))));
+    if (changed("queued"))
+      put(
+        queued,
+        now.queued.map((text) => h("article.user", h(".bubble", text || t("Attached image")), h("small", t("Queued")))),
+      );
     if (changed("todos")) put(todos, todoList(now.todos, todos.firstChild?.open));
     if (changed("busy") && "busy" in state) announcer.textContent = now.busy ? t("Working") : t("The turn has ended.");
     if (["model", "effort", "sandbox"].some(changed)) controls.show(now);
@@ -126,7 +159,12 @@ export function chatPage(signal, id) {
   print();
   return {
     session: id,
-    elements: [header.element, id ? thread.element : welcome, h(".dock", todos, printed, readOnly, box.element), announcer],
+    elements: [
+      header.element,
+      id ? thread.element : welcome,
+      h(".dock", todos, printed, readOnly, box.element),
+      announcer,
+    ],
     title: header.title,
     focus: () => matchMedia("(pointer: coarse)").matches || box.focus(),
     show(frame) {

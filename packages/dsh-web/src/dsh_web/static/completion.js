@@ -14,7 +14,12 @@ export function completion(input, fetchOptions) {
   function draw() {
     const row = (option, i) => {
       const onmousedown = (event) => (event.preventDefault(), accept(option));
-      return h("div", { id: `option-${i}`, role: "option", "aria-selected": `${i === active}`, onmousedown }, h("code", option.label), h("span", t(option.help)));
+      return h(
+        "div",
+        { id: `option-${i}`, role: "option", "aria-selected": `${i === active}`, onmousedown },
+        h("code", option.label),
+        h("span", t(option.help)),
+      );
     };
     put(element, options.map(row)).hidden = !options.length;
     if (options.length) input.setAttribute("aria-activedescendant", `option-${active}`);
@@ -37,14 +42,27 @@ export function completion(input, fetchOptions) {
     const [, name, rest] = line.match(/^\/([\w-]*)(?: (.*))?$/) ?? [];
     if (name === undefined) return options.length && close();
     const command = rest === undefined ? "" : name;
-    if (!cache.has(command)) cache.set(command, fetchOptions(command).catch(() => []));
+    if (!cache.has(command))
+      cache.set(
+        command,
+        fetchOptions(command).catch(() => []),
+      );
     const found = await cache.get(command);
     if (input.value !== line) return;
     options = found
-      .filter((option) => (command ? `${option.name} ${option.help}`.toLowerCase().includes(rest.toLowerCase()) : option.name.startsWith(name)))
+      .filter((option) =>
+        command
+          ? `${option.name} ${option.help}`.toLowerCase().includes(rest.toLowerCase())
+          : option.name.startsWith(name),
+      )
       .slice(0, MOST)
-      .map(({ name, help }) => (command ? { label: name, help, line: `/${command} ${name}` } : { label: `/${name}`, help, line: `/${name} ` }));
-    active = Math.max(0, options.findIndex((option) => option.line.trim() === line.trim()));
+      .map(({ name, help }) =>
+        command ? { label: name, help, line: `/${command} ${name}` } : { label: `/${name}`, help, line: `/${name} ` },
+      );
+    active = Math.max(
+      0,
+      options.findIndex((option) => option.line.trim() === line.trim()),
+    );
     draw();
   }
 
@@ -53,7 +71,7 @@ export function completion(input, fetchOptions) {
     if (!options.length) return false;
     const step = { ArrowDown: 1, ArrowUp: options.length - 1 }[event.key];
     const whole = options[active].line.trim() === input.value.trim() || (input.value.endsWith(" ") && !active);
-    if (step) (active = (active + step) % options.length), draw();
+    if (step) ((active = (active + step) % options.length), draw());
     else if (event.key === "Escape") close();
     else if ((event.key === "Tab" && !event.shiftKey) || (event.key === "Enter" && !whole)) accept(options[active]);
     else return false;

@@ -12,7 +12,10 @@ const attached = new Map();
 
 function base64(file) {
   return new Promise((resolve, reject) => {
-    const reader = Object.assign(new FileReader(), { onload: () => resolve(reader.result.split(",")[1]), onerror: () => reject(reader.error) });
+    const reader = Object.assign(new FileReader(), {
+      onload: () => resolve(reader.result.split(",")[1]),
+      onerror: () => reject(reader.error),
+    });
     reader.readAsDataURL(file);
   });
 }
@@ -20,14 +23,34 @@ function base64(file) {
 export function composer({ session, signal, controls, send, stop, commands }) {
   const slot = `draft:${session ?? ""}`;
   let [images, busy, sending] = [attached.get(slot) ?? [], false, false];
-  const input = h("textarea", { rows: 1, "aria-label": t("Message"), onkeydown, oninput: update, onpaste }, sessionStorage.getItem(slot));
+  const input = h(
+    "textarea",
+    { rows: 1, "aria-label": t("Message"), onkeydown, oninput: update, onpaste },
+    sessionStorage.getItem(slot),
+  );
   const choices = completion(input, commands);
   const [previews, problem] = [h(".pictures"), h("p.problem", { role: "alert" })];
-  const chooser = h("input", { type: "file", accept: TYPES.join(), multiple: true, hidden: true, "aria-label": t("Image files") });
+  const chooser = h("input", {
+    type: "file",
+    accept: TYPES.join(),
+    multiple: true,
+    hidden: true,
+    "aria-label": t("Image files"),
+  });
   chooser.addEventListener("change", () => (attach([...chooser.files]), (chooser.value = "")));
   const go = h("button.primary.round", { type: "button", onclick: () => submit() }, icon("up"));
-  const halt = h("button.round.halt", { type: "button", "aria-label": t("Stop"), title: `${t("Stop")} (Esc)`, onclick: stop }, icon("stop"));
-  const bar = h(".bar", iconButton("image", t("Attach an image"), () => chooser.click()), h(".pickers", controls), halt, go);
+  const halt = h(
+    "button.round.halt",
+    { type: "button", "aria-label": t("Stop"), title: `${t("Stop")} (Esc)`, onclick: stop },
+    icon("stop"),
+  );
+  const bar = h(
+    ".bar",
+    iconButton("image", t("Attach an image"), () => chooser.click()),
+    h(".pickers", controls),
+    halt,
+    go,
+  );
   const element = h(".composer", choices.element, previews, input, problem, bar, chooser);
 
   function update() {
@@ -45,8 +68,12 @@ export function composer({ session, signal, controls, send, stop, commands }) {
   function setImages(now) {
     for (const image of images) if (!now.includes(image)) URL.revokeObjectURL(image.url);
     attached.set(slot, (images = now));
-    const remove = (image) => iconButton("close", t("Remove image"), () => setImages(images.filter((other) => other !== image)));
-    put(previews, images.map((image) => h("span", h("img", { src: image.url, alt: image.file.name }), remove(image))));
+    const remove = (image) =>
+      iconButton("close", t("Remove image"), () => setImages(images.filter((other) => other !== image)));
+    put(
+      previews,
+      images.map((image) => h("span", h("img", { src: image.url, alt: image.file.name }), remove(image))),
+    );
     update();
   }
 
@@ -55,8 +82,12 @@ export function composer({ session, signal, controls, send, stop, commands }) {
     const odd = files.find((file) => !TYPES.includes(file.type));
     const over = all.length > MAX_IMAGES || all.reduce((sum, file) => sum + file.size, 0) > MAX_MIB << 20;
     if (odd) problem.textContent = t("{name} is not a PNG, JPEG, GIF or WebP image.", { name: odd.name });
-    else if (over) problem.textContent = t("A message holds up to {count} images, of {size} MiB in all.", { count: MAX_IMAGES, size: MAX_MIB });
-    else put(problem), setImages([...images, ...files.map((file) => ({ file, url: URL.createObjectURL(file) }))]);
+    else if (over)
+      problem.textContent = t("A message holds up to {count} images, of {size} MiB in all.", {
+        count: MAX_IMAGES,
+        size: MAX_MIB,
+      });
+    else (put(problem), setImages([...images, ...files.map((file) => ({ file, url: URL.createObjectURL(file) }))]));
   }
 
   function onpaste(event) {
@@ -77,7 +108,7 @@ export function composer({ session, signal, controls, send, stop, commands }) {
     try {
       const next = await send({ text, queue, images: await Promise.all(sent.map((image) => base64(image.file))) });
       setImages(images.filter((image) => !sent.includes(image)));
-      if (next !== session) sessionStorage.setItem(`draft:${next}`, input.value), (input.value = "");
+      if (next !== session) (sessionStorage.setItem(`draft:${next}`, input.value), (input.value = ""));
     } catch (error) {
       input.value = text + input.value;
       problem.textContent = error.message;
@@ -96,10 +127,19 @@ export function composer({ session, signal, controls, send, stop, commands }) {
     submit(event.altKey);
   }
 
-  const onFiles = (act) => (event) => event.dataTransfer.types.includes("Files") && (event.preventDefault(), act?.(event));
+  const onFiles = (act) => (event) =>
+    event.dataTransfer.types.includes("Files") && (event.preventDefault(), act?.(event));
   addEventListener("dragover", onFiles(), { signal });
-  addEventListener("drop", onFiles((event) => attach([...event.dataTransfer.files])), { signal });
-  hear("compose", (text) => ((input.value = [text, input.value].filter(Boolean).join("\n\n")), update(), input.focus()), signal);
+  addEventListener(
+    "drop",
+    onFiles((event) => attach([...event.dataTransfer.files])),
+    { signal },
+  );
+  hear(
+    "compose",
+    (text) => ((input.value = [text, input.value].filter(Boolean).join("\n\n")), update(), input.focus()),
+    signal,
+  );
   setImages(images);
   return {
     element,

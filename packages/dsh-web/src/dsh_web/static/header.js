@@ -9,23 +9,44 @@ import { count, dollars, percent, t, tokensIn } from "./words.js";
 function figures({ usage, requests, cost, context, window }) {
   const read = tokensIn(usage);
   const rows = [
-    [t("Context"), context == null ? t("unknown") : window ? `${count(context)} / ${count(window)} (${percent(context / window)})` : count(context)],
+    [
+      t("Context"),
+      context == null
+        ? t("unknown")
+        : window
+          ? `${count(context)} / ${count(window)} (${percent(context / window)})`
+          : count(context),
+    ],
     [t("Tokens in"), read.toLocaleString()],
-    [t("Cache hits"), `${usage.cache_read_tokens.toLocaleString()} (${percent(usage.cache_read_tokens / (read || 1))})`],
+    [
+      t("Cache hits"),
+      `${usage.cache_read_tokens.toLocaleString()} (${percent(usage.cache_read_tokens / (read || 1))})`,
+    ],
     [t("Tokens out"), usage.output_tokens.toLocaleString()],
     usage.reasoning_tokens && [t("Reasoning"), usage.reasoning_tokens.toLocaleString()],
     [t("Requests"), requests.toLocaleString()],
     [t("Cost"), cost == null ? t("unknown") : dollars(cost)],
   ];
-  return h("dl.figures", rows.map((row) => row && [h("dt", row[0]), h("dd", row[1])]));
+  return h(
+    "dl.figures",
+    rows.map((row) => row && [h("dt", row[0]), h("dd", row[1])]),
+  );
 }
 
 function gist({ usage, cost, context, window }) {
   const share = window && context != null ? Math.min(1, context / window) : null;
   const circle = (props) => svg("circle", { cx: 8, cy: 8, r: 6, pathLength: 1, ...props });
-  const ring = svg("svg", { class: `ring ${share > 0.7 ? "full" : ""}`, viewBox: "0 0 16 16" }, circle(), circle({ "stroke-dasharray": `${share ?? 0} 1` }));
+  const ring = svg(
+    "svg",
+    { class: `ring ${share > 0.7 ? "full" : ""}`, viewBox: "0 0 16 16" },
+    circle(),
+    circle({ "stroke-dasharray": `${share ?? 0} 1` }),
+  );
   const total = t("{count} tokens", { count: count(tokensIn(usage) + usage.output_tokens) });
-  return [ring, h("span", [share != null && percent(share), total, cost != null && dollars(cost)].filter(Boolean).join(" · "))];
+  return [
+    ring,
+    h("span", [share != null && percent(share), total, cost != null && dollars(cost)].filter(Boolean).join(" · ")),
+  ];
 }
 
 export function sessionHeader(id, view) {
@@ -34,7 +55,11 @@ export function sessionHeader(id, view) {
   const folder = h("small");
   const tab = (name, label, href) => h("a", { href, "aria-current": view === name && "page" }, label);
   const tabs = h(".tabs", tab("chat", t("Chat"), chatLink(id)), tab("trace", t("Trace"), `${chatLink(id)}/trace`));
-  const usage = h("button.quiet.usage", { "aria-label": t("Usage"), hidden: true, onclick: () => popover(usage, figures(state.spending)) });
+  const usage = h("button.quiet.usage", {
+    "aria-label": t("Usage"),
+    hidden: true,
+    onclick: () => popover(usage, figures(state.spending)),
+  });
   const more = iconButton("more", t("Session actions"), () => state && sessionMenu(more, state));
   return {
     element: topBar(h(".heading", title, folder), id && [usage, tabs, more]),

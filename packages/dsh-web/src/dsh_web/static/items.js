@@ -7,11 +7,20 @@ import { attempt, copyButton } from "./overlays.js";
 import { pictures, toolCall } from "./tools.js";
 import { duration, say, t, tokens } from "./words.js";
 
+/** While a long block streams, it is in parts, and only the first has a header. */
+function codeUnder(head) {
+  const parts = [...head.closest(".prose").querySelectorAll(".code > pre")];
+  const first = parts.indexOf(head.nextElementSibling);
+  const next = parts.findIndex((part, i) => i > first && part.previousElementSibling);
+  const texts = parts.slice(first, next < 0 ? undefined : next).map((part) => part.textContent);
+  return texts.join("").replace(/\n$/, "");
+}
+
 /** The server's HTML, with a button on each block of code. */
 export function prose(html) {
   const content = markup(html);
   for (const head of content.querySelectorAll(".code > header")) {
-    head.append(copyButton(() => head.nextElementSibling.textContent.replace(/\n$/, ""), t("Copy code")));
+    head.append(copyButton(() => codeUnder(head), t("Copy code")));
   }
   return content;
 }
@@ -25,7 +34,11 @@ function user(item, session) {
       element,
       pictures(session, item.images),
       item.text && h(".bubble", item.text),
-      h(".actions", copyButton(() => item.text), iconButton("edit", t("Edit"), edit)),
+      h(
+        ".actions",
+        copyButton(() => item.text),
+        iconButton("edit", t("Edit"), edit),
+      ),
     );
   function edit() {
     const send = attempt(() => redo(session, item.seq, input.value));
@@ -38,7 +51,10 @@ function user(item, session) {
     };
     const input = h("textarea", { "aria-label": t("Edit message"), onkeydown }, item.text);
     const note = h("small", t("It is sent in a fork. This session and your files stay as they are."));
-    put(element, h(".editor", input, h(".buttons", note, button(t("Cancel"), show), button(t("Send"), send, ".primary"))));
+    put(
+      element,
+      h(".editor", input, h(".buttons", note, button(t("Cancel"), show), button(t("Send"), send, ".primary"))),
+    );
     input.focus();
     input.setSelectionRange(item.text.length, item.text.length);
   }
@@ -72,8 +88,17 @@ function end(item, session, open, answer) {
   return h(
     ".actions.end",
     answer && copyButton(() => answer, t("Copy answer")),
-    item.prompt != null && iconButton("redo", t("Regenerate"), attempt(() => redo(session, item.prompt))),
-    iconButton("fork", t("Fork from here"), attempt(() => fork(session, item.turn))),
+    item.prompt != null &&
+      iconButton(
+        "redo",
+        t("Regenerate"),
+        attempt(() => redo(session, item.prompt)),
+      ),
+    iconButton(
+      "fork",
+      t("Fork from here"),
+      attempt(() => fork(session, item.turn)),
+    ),
     h("small", [item.model, used, duration(item.ended - item.began)].filter(Boolean).join(" · ")),
   );
 }

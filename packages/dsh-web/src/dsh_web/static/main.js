@@ -16,6 +16,7 @@ function signIn(refused) {
   locked = true;
   stream?.abort();
   if (location.hash.startsWith("#/")) sessionStorage.setItem("back", location.hash);
+  addEventListener("storage", (event) => event.key === "proof" && location.reload()); // Another tab has signed in.
   const input = h("input", { type: "password", required: true, autocomplete: "off" });
   const onsubmit = (event) => {
     event.preventDefault();
@@ -100,8 +101,20 @@ sessionStorage.removeItem("back");
 hear("locked", () => signIn(refused));
 await get("/sessions?limit=0").catch(() => {});
 if (!locked) {
-  const skip = h("button.skip", { onclick: () => main.querySelector("textarea, .top ~ * :is(button, a)")?.focus() }, t("Skip to the content"));
-  put(document.body, skip, sidebar(), h(".scrim", { onclick: () => document.body.classList.remove("drawer") }), main, banner, toasts);
+  const skip = h(
+    "button.skip",
+    { onclick: () => main.querySelector("textarea, .top ~ * :is(button, a)")?.focus() },
+    t("Skip to the content"),
+  );
+  put(
+    document.body,
+    skip,
+    sidebar(),
+    h(".scrim", { onclick: () => document.body.classList.remove("drawer") }),
+    main,
+    banner,
+    toasts,
+  );
   hear("online", (online) => (banner.hidden = online));
   hear("asking", (now) => ((asking = now), entitle()));
   addEventListener("hashchange", navigate);

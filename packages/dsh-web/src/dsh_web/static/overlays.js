@@ -6,7 +6,11 @@ import { t } from "./words.js";
 export const toasts = h(".toasts", { role: "status" });
 
 export function toast(text, level = "info") {
-  const element = h(`.toast.${level}`, h("span", text), iconButton("close", t("Close"), () => element.remove()));
+  const element = h(
+    `.toast.${level}`,
+    h("span", text),
+    iconButton("close", t("Close"), () => element.remove()),
+  );
   toasts.append(element);
   while (toasts.children.length > 3) toasts.firstChild.remove();
   setTimeout(() => element.remove(), level === "info" ? 4000 : 12000);
@@ -23,7 +27,8 @@ export const attempt =
     }
   };
 
-export const field = (label, control, hint) => h(".field", h("label", h("span", label), control), hint && h("small", hint));
+export const field = (label, control, hint) =>
+  h(".field", h("label", h("span", label), control), hint && h("small", hint));
 
 /** A modal form. It stays open, with the error, until `submit` succeeds. */
 export function dialog(title, content, action, submit, look = ".primary") {
@@ -41,7 +46,11 @@ export function dialog(title, content, action, submit, look = ".primary") {
     go.disabled = false;
   };
   const onkeydown = (event) => event.key === "Enter" && composing(event) && event.preventDefault();
-  const buttons = h(".buttons", button(t("Cancel"), () => element.close()), go);
+  const buttons = h(
+    ".buttons",
+    button(t("Cancel"), () => element.close()),
+    go,
+  );
   const form = h("form", { onsubmit, onkeydown }, h("h2", title), content, problem, buttons);
   const element = h("dialog", { "aria-label": title, onclose: () => element.remove() }, form);
   document.body.append(element);

@@ -14,11 +14,19 @@ export function offeredModels() {
 }
 
 function modelInfo(model) {
-  if (!known.has(model)) known.set(model, get(`/models/${encodeURIComponent(model)}`).catch(() => (known.delete(model), { efforts: [] })));
+  if (!known.has(model))
+    known.set(
+      model,
+      get(`/models/${encodeURIComponent(model)}`).catch(() => (known.delete(model), { efforts: [] })),
+    );
   return known.get(model);
 }
 
-const modes = () => ({ "read-only": t("Read only"), "workspace-write": t("Workspace write"), "danger-full-access": t("Full access") });
+const modes = () => ({
+  "read-only": t("Read only"),
+  "workspace-write": t("Workspace write"),
+  "danger-full-access": t("Full access"),
+});
 const option = (value, label, title) => h("option", { value, title }, label);
 
 /** `choose` gets what the user changes; `show` takes what is in force. */
@@ -31,7 +39,10 @@ export function pickers(choose, signal) {
   const [model, modelBox] = picker("model", t("Model"), "model");
   const [effort, effortBox] = picker("effort", t("Reasoning effort"), "gauge");
   const [sandbox, sandboxBox] = picker("sandbox", t("Sandbox mode"), "shield");
-  put(sandbox, Object.entries(modes()).map(([mode, label]) => option(mode, label)));
+  put(
+    sandbox,
+    Object.entries(modes()).map(([mode, label]) => option(mode, label)),
+  );
 
   async function draw() {
     const listed = groups.some((group) => group.models.some(({ id }) => id === now.model));
@@ -42,7 +53,13 @@ export function pickers(choose, signal) {
       put(
         model,
         !listed && h("option", { value: now.model ?? "", disabled: !now.model }, now.model ?? t("Choose a model")),
-        groups.map((group) => h("optgroup", { label: group.name || group.provider }, group.models.map(({ id, about }) => option(id, short(id), about)))),
+        groups.map((group) =>
+          h(
+            "optgroup",
+            { label: group.name || group.provider },
+            group.models.map(({ id, about }) => option(id, short(id), about)),
+          ),
+        ),
       );
     }
     model.value = now.model ?? "";
@@ -52,7 +69,12 @@ export function pickers(choose, signal) {
     const { efforts } = asked ? await modelInfo(asked) : { efforts: [] };
     if (asked !== now.model) return;
     effortBox.hidden = !efforts.length;
-    if (effort.dataset.efforts !== `${efforts}`) put(effort, option("default", t("Default effort")), efforts.map((name) => option(name, name)));
+    if (effort.dataset.efforts !== `${efforts}`)
+      put(
+        effort,
+        option("default", t("Default effort")),
+        efforts.map((name) => option(name, name)),
+      );
     effort.dataset.efforts = efforts;
     effort.value = now.effort ?? "default";
   }
@@ -63,5 +85,9 @@ export function pickers(choose, signal) {
   }
   hear("plugins", load, signal);
   load();
-  return { elements: [modelBox, effortBox, sandboxBox], focus: () => model.focus(), show: (choices) => ((now = choices), draw()) };
+  return {
+    elements: [modelBox, effortBox, sandboxBox],
+    focus: () => model.focus(),
+    show: (choices) => ((now = choices), draw()),
+  };
 }

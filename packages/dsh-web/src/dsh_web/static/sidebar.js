@@ -22,7 +22,12 @@ function setLanguage(language) {
 export function sidebar() {
   let [limit, shown, asked, timer] = [PAGE, "", 0, 0];
   const list = h(".sessions");
-  const search = h("input", { type: "search", maxlength: 500, placeholder: t("Search"), "aria-label": t("Search sessions") });
+  const search = h("input", {
+    type: "search",
+    maxlength: 500,
+    placeholder: t("Search"),
+    "aria-label": t("Search sessions"),
+  });
   search.addEventListener("input", () => soon(150));
 
   function row(session) {
@@ -39,7 +44,10 @@ export function sidebar() {
     const found = await get(`/sessions?limit=${limit}&q=${encodeURIComponent(query)}`).catch((error) => error);
     if (mine !== asked || found.code === "OFFLINE" || found.code === "UNAUTHORIZED") return;
     if (found instanceof Error) return void ((shown = ""), put(list, h("p.hint", found.message)));
-    tell("asking", found.some((session) => session.asking));
+    tell(
+      "asking",
+      found.some((session) => session.asking),
+    );
     const rows = found.map((session) => ({ ...session, updated_at: query ? "" : day(session.updated_at), turns: 0 }));
     const now = JSON.stringify([rows, !query, limit]);
     if (now === shown || list.querySelector(":popover-open")) return;
@@ -47,7 +55,10 @@ export function sidebar() {
     const focused = list.contains(document.activeElement) && document.activeElement.getAttribute("href");
     put(
       list,
-      rows.map((session, i) => [session.updated_at !== (rows[i - 1]?.updated_at ?? "") && h("h2", session.updated_at), row(session)]),
+      rows.map((session, i) => [
+        session.updated_at !== (rows[i - 1]?.updated_at ?? "") && h("h2", session.updated_at),
+        row(session),
+      ]),
       !rows.length && h("p.hint", query ? t("No session has those words.") : t("Your sessions will be listed here.")),
       rows.length === limit && button(t("Show more"), () => ((limit += PAGE), refresh()), ".quiet"),
     );
@@ -61,18 +72,36 @@ export function sidebar() {
 
   function mark() {
     const here = location.hash.replace(/\/trace$/, "");
-    for (const link of element.querySelectorAll(".session a, footer a")) link.ariaCurrent = link.hash === here ? "page" : null;
+    for (const link of element.querySelectorAll(".session a, footer a"))
+      link.ariaCurrent = link.hash === here ? "page" : null;
   }
 
   const theme = iconButton("theme", t("Theme"), () =>
-    menu(theme, [["light", t("Light")], ["dark", t("Dark")], ["", t("As the system")]].map(([name, label]) => [
-      document.documentElement.dataset.theme === name ? "check" : "", label, () => setTheme(name),
-    ])),
+    menu(
+      theme,
+      [
+        ["light", t("Light")],
+        ["dark", t("Dark")],
+        ["", t("As the system")],
+      ].map(([name, label]) => [
+        document.documentElement.dataset.theme === name ? "check" : "",
+        label,
+        () => setTheme(name),
+      ]),
+    ),
   );
   const speech = iconButton("fetch", t("Language"), () =>
-    menu(speech, [["en", "English"], ["zh", "中文"]].map(([code, label]) => [
-      document.documentElement.lang.startsWith(code) ? "check" : "", label, () => setLanguage(code),
-    ])),
+    menu(
+      speech,
+      [
+        ["en", "English"],
+        ["zh", "中文"],
+      ].map(([code, label]) => [
+        document.documentElement.lang.startsWith(code) ? "check" : "",
+        label,
+        () => setLanguage(code),
+      ]),
+    ),
   );
   const element = h(
     "nav.sidebar",
@@ -81,7 +110,11 @@ export function sidebar() {
     h("a.button", { href: "#/" }, icon("plus"), t("New session")),
     h(".search", icon("search"), search),
     list,
-    h("footer", h("a", { href: "#/models" }, icon("model"), t("Models")), h("a", { href: "#/plugins" }, icon("plug"), t("Plugins"))),
+    h(
+      "footer",
+      h("a", { href: "#/models" }, icon("model"), t("Models")),
+      h("a", { href: "#/plugins" }, icon("plug"), t("Plugins")),
+    ),
   );
   element.addEventListener("click", (event) => event.target.closest("a") && document.body.classList.remove("drawer"));
   hear("sessions", () => soon(100));

@@ -18,7 +18,7 @@ function newDraft(id) {
     aside,
     element: h("article.assistant.draft", { "aria-busy": "true" }, aside, text),
     add(frame) {
-      if (frame.thoughts) thoughts.append(frame.thoughts), (aside.hidden = false);
+      if (frame.thoughts) (thoughts.append(frame.thoughts), (aside.hidden = false));
       if (frame.blocks.length) tail.before(prose(frame.blocks.join("")));
       put(tail, prose(frame.tail));
     },
@@ -114,8 +114,13 @@ export function conversation(session, signal, foot) {
     if (frame.draft) {
       draft.add(frame.draft);
       const { calling, chars, tail } = frame.draft;
-      doing = calling ? t("Preparing {tool} ({size} characters)", { tool: calling, size: count(chars) }) : tail ? t("Writing") : t("Thinking");
+      doing = calling
+        ? t("Preparing {tool} ({size} characters)", { tool: calling, size: count(chars) })
+        : tail
+          ? t("Writing")
+          : t("Thinking");
     }
+    column.classList.toggle("idle", !state.busy && !state.elsewhere);
     working.hidden = !(state.busy || state.elsewhere) || Boolean(state.ask);
     if (working.textContent !== (doing ?? t("Working"))) working.textContent = doing ?? t("Working");
   }

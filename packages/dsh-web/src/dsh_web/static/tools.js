@@ -10,8 +10,15 @@ const FIRST_LINES = 400;
 const ESCAPES = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))/g;
 
 export function pictures(session, digests) {
-  const picture = (src) => h("a", { href: src, target: "_blank" }, h("img", { src, alt: t("Attached image"), loading: "lazy" }));
-  return digests.length > 0 && h(".pictures", digests.map((digest) => picture(`/api${sessionPath(session)}/images/${digest}`)));
+  const picture = (src) =>
+    h("a", { href: src, target: "_blank" }, h("img", { src, alt: t("Attached image"), loading: "lazy" }));
+  return (
+    digests.length > 0 &&
+    h(
+      ".pictures",
+      digests.map((digest) => picture(`/api${sessionPath(session)}/images/${digest}`)),
+    )
+  );
 }
 
 export function diff(text, { names = false } = {}) {
@@ -29,24 +36,35 @@ export function diff(text, { names = false } = {}) {
     rest.remove();
     for (const line of lines.slice(FIRST_LINES)) element.append(row(line) ?? "");
   };
-  const rest = lines.length > FIRST_LINES && button(t("Show all {count} lines", { count: lines.length }), showRest, ".quiet");
+  const rest =
+    lines.length > FIRST_LINES && button(t("Show all {count} lines", { count: lines.length }), showRest, ".quiet");
   const element = h(".diff", { tabindex: 0 }, lines.slice(0, FIRST_LINES).map(row), rest);
   return element;
 }
 
-export const command = (text) => h(".command", h("pre", visible(text)), copyButton(() => text, t("Copy command")));
+export const command = (text) =>
+  h(
+    ".command",
+    h("pre", visible(text)),
+    copyButton(() => text, t("Copy command")),
+  );
 
 function outcome(result) {
   if (!result) return h("span.spinner", { role: "img", "aria-label": t("Running") });
   if (result.status === "refused") return t("Refused");
   if (result.status === "interrupted") return t("Interrupted");
-  if (result.status === "failed") return result.exit_code ? t("Exit code {code}", { code: `${result.exit_code}` }) : t("Failed");
+  if (result.status === "failed")
+    return result.exit_code ? t("Exit code {code}", { code: `${result.exit_code}` }) : t("Failed");
   if (result.diff != null) return [h("span.plus", `+${result.added}`), h("span.minus", `−${result.removed}`)];
   return result.lines > 1 ? t("{count} lines", { count: result.lines }) : icon("check");
 }
 
 export function toolCall({ call, result, approval, subagent }, session, open) {
-  const allowed = { once: t("Allowed once"), session: t("Allowed for this session"), remembered: t("Allowed for this session") }[approval];
+  const allowed = {
+    once: t("Allowed once"),
+    session: t("Allowed for this session"),
+    remembered: t("Allowed for this session"),
+  }[approval];
   const summary = [
     icon(call.kind),
     h("span.name", call.tool),
@@ -58,13 +76,20 @@ export function toolCall({ call, result, approval, subagent }, session, open) {
   const body = () => [
     call.tool === "bash" ? command(call.subject) : long && h("pre.output", visible(call.subject)),
     call.detail && h("p.detail", visible(call.detail)),
-    result?.diff ? diff(result.diff) : result?.output && h("pre.output", { tabindex: 0 }, result.output.replace(ESCAPES, "")),
+    result?.diff
+      ? diff(result.diff)
+      : result?.output && h("pre.output", { tabindex: 0 }, result.output.replace(ESCAPES, "")),
     result && pictures(session, result.images),
   ];
   const telling = Boolean(result?.diff) || result?.status === "failed";
   return h(
     `.tool.${result?.status ?? "running"}`,
     fold("", summary, body, open ?? telling),
-    subagent && h(".subagent", h("span", say(subagent)), h("a", { href: chatLink(subagent.facts.session) }, t("Open its session"))),
+    subagent &&
+      h(
+        ".subagent",
+        h("span", say(subagent)),
+        h("a", { href: chatLink(subagent.facts.session) }, t("Open its session")),
+      ),
   );
 }

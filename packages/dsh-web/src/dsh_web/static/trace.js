@@ -22,16 +22,24 @@ function message({ role, content }, session, open) {
   return section(role, gist(content.at(-1)), () => content.map(block), open);
 }
 
-const section = (name, gist, body, open) => fold(".part", [icon("right"), h("strong", name), h("span", gist.slice(0, 200))], body, open);
+const section = (name, gist, body, open) =>
+  fold(".part", [icon("right"), h("strong", name), h("span", gist.slice(0, 200))], body, open);
 
 function requestView(sent, session) {
   const { system, tools = [], messages, ...settings } = sent;
   const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value));
-  const tool = ({ name, description, parameters }) => section(name, description, () => [h("pre", description), h("pre", json(parameters))]);
+  const tool = ({ name, description, parameters }) =>
+    section(name, description, () => [h("pre", description), h("pre", json(parameters))]);
   return [
-    h("dl.figures", Object.entries(settings).map(([name, value]) => [h("dt", name), h("dd", shown(value))])),
+    h(
+      "dl.figures",
+      Object.entries(settings).map(([name, value]) => [h("dt", name), h("dd", shown(value))]),
+    ),
     system && section(t("System prompt"), system, () => h("pre", system)),
-    tools.length > 0 && section(t("Tools ({count})", { count: tools.length }), tools.map(({ name }) => name).join(", "), () => tools.map(tool)),
+    tools.length > 0 &&
+      section(t("Tools ({count})", { count: tools.length }), tools.map(({ name }) => name).join(", "), () =>
+        tools.map(tool),
+      ),
     h("h3", t("Messages ({count})", { count: messages.length })),
     messages.map((one, i) => message(one, session, i === messages.length - 1)),
   ];
@@ -42,7 +50,8 @@ export function tracePage(signal, id) {
   const header = sessionHeader(id, "trace");
   const turns = h(".turns");
   const panel = h("aside.request", { hidden: true, tabindex: -1, "aria-label": t("What the model was sent") });
-  const mark = () => turns.querySelectorAll("[data-key]").forEach((row) => (row.ariaPressed = `${row.dataset.key === selected}`));
+  const mark = () =>
+    turns.querySelectorAll("[data-key]").forEach((row) => (row.ariaPressed = `${row.dataset.key === selected}`));
 
   function close() {
     turns.querySelector("[aria-pressed=true]")?.focus();
@@ -53,8 +62,17 @@ export function tracePage(signal, id) {
 
   async function inspect(key, turn, span) {
     const sent = await get(`${sessionPath(id)}/requests/${span.seq}`);
-    const title = h(".heading", h("h2", t("What the model was sent")), h("small", t("Turn {turn}, step {step}", { turn, step: span.step })));
-    const top = h("header", title, copyButton(() => json(sent), t("Copy as JSON")), iconButton("close", t("Close"), close));
+    const title = h(
+      ".heading",
+      h("h2", t("What the model was sent")),
+      h("small", t("Turn {turn}, step {step}", { turn, step: span.step })),
+    );
+    const top = h(
+      "header",
+      title,
+      copyButton(() => json(sent), t("Copy as JSON")),
+      iconButton("close", t("Close"), close),
+    );
     put(panel, top, h(".content", span.error && h("p.problem", span.error), requestView(sent, id))).hidden = false;
     selected = key;
     mark();
@@ -66,21 +84,34 @@ export function tracePage(signal, id) {
     const length = Math.max(1, (turn.end ?? now) - turn.start);
     const row = (span, i) => {
       const [key, took] = [`${turn.turn}.${i}`, Math.max(0, (span.end ?? now) - span.start)];
-      const name = { request: t("Step {step}", span), wait: t("Waiting for you"), compaction: t("Compaction") }[span.kind];
+      const name = { request: t("Step {step}", span), wait: t("Waiting for you"), compaction: t("Compaction") }[
+        span.kind
+      ];
       const status = { failed: t("Failed"), refused: t("Refused"), interrupted: t("Interrupted") }[span.status];
       const share = (ms) => `${Math.min(100, (ms / length) * 100)}%`;
       const cells = [
-        h("span.label", { title: span.label }, name && h("strong", name), status && h("em", status), h("span", visible(span.label))),
+        h(
+          "span.label",
+          { title: span.label },
+          name && h("strong", name),
+          status && h("em", status),
+          h("span", visible(span.label)),
+        ),
         h("span.track", h("span", { style: { left: share(span.start - turn.start), width: share(took) } })),
         h("span.tokens", span.usage && tokens(span.usage)),
         h("span.took", duration(took)),
       ];
       const look = `.span.${span.kind}-span.${span.status}`;
-      if (span.kind === "request") return h(`button${look}`, { "data-key": key, onclick: attempt(() => inspect(key, turn.turn, span)) }, cells);
+      if (span.kind === "request")
+        return h(`button${look}`, { "data-key": key, onclick: attempt(() => inspect(key, turn.turn, span)) }, cells);
       return span.session ? h(`a${look}`, { href: `${chatLink(span.session)}/trace` }, cells) : h(look, cells);
     };
     const facts = [turn.usage && tokens(turn.usage), duration(length)].filter(Boolean).join(" · ");
-    return h("section.card", h("header", h("h2", t("Turn {turn}", turn)), h("span", turn.prompt), h("small", facts)), turn.spans.map(row));
+    return h(
+      "section.card",
+      h("header", h("h2", t("Turn {turn}", turn)), h("span", turn.prompt), h("small", facts)),
+      turn.spans.map(row),
+    );
   }
 
   const refresh = attempt(async () => {
@@ -91,7 +122,10 @@ export function tracePage(signal, id) {
     drawn = JSON.stringify(found);
     put(
       turns,
-      h("p.hint", found.length ? t("Choose a step to see exactly what the model was sent.") : t("This session has no turns yet.")),
+      h(
+        "p.hint",
+        found.length ? t("Choose a step to see exactly what the model was sent.") : t("This session has no turns yet."),
+      ),
       found[0]?.turn > 1 && button(t("Show earlier turns"), () => ((last += PAGE), refresh()), ".quiet"),
       found.map(turnView),
     );
@@ -110,7 +144,7 @@ export function tracePage(signal, id) {
     title: header.title,
     show(frame) {
       if (frame.error) return put(turns, h("p.problem", frame.error.message));
-      if (frame.state) header.show(frame.state), (busy = frame.state.busy || frame.state.elsewhere);
+      if (frame.state) (header.show(frame.state), (busy = frame.state.busy || frame.state.elsewhere));
       if (frame.state || frame.items) soon();
     },
   };

@@ -12,7 +12,8 @@ export function t(text, facts = {}) {
 }
 
 /** A notice from the server, which words it in English. */
-export const say = (notice) => (table[`notice:${notice.kind}`] ? t(`notice:${notice.kind}`, notice.facts) : notice.text);
+export const say = (notice) =>
+  table[`notice:${notice.kind}`] ? t(`notice:${notice.kind}`, notice.facts) : notice.text;
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 export const count = (number) => compact.format(number);
