@@ -157,7 +157,7 @@ for entry in SUITES.items():
 @nox.session(default=False)
 def bench(session: nox.Session) -> None:
     """Measure dsh and its peers side by side. Arguments choose benchmarks by name."""
-    install_all(session, "uv", *group("test"), *group("browser"))
+    install_all(session, "uv", "openai-agents", *group("test"), *group("browser"))
     peers = Path(session.create_tmp()) / "peers"
     session.run("uv", "venv", "--quiet", "--allow-existing", "--python", sys.executable, str(peers))
     session.run("uv", "pip", "install", "--quiet", "--python", str(peers), *group("peers"))
