@@ -4,7 +4,7 @@ import stat
 import anyio
 import pytest
 from dsh_agent import SESSION_EVENT, AgentError, TurnStoppedError
-from dsh_llm import LlmError, Usage
+from dsh_llm import LlmError, TextDelta, Usage
 from dsh_testkit import ScriptedAdapter, call
 
 PRICES = {"id": "prices", "config": {"models": {"test": {"input": 1, "output": 10, "cache_read": 0.1}}}}
@@ -145,3 +145,17 @@ async def test_a_model_names_the_session_if_its_title_is_usable(start, model, re
         await named.wait()
         assert (await ctx.sessions.read(agent.session.id)).info.title == title
     assert (model.requests[1].purpose, model.requests[1].reasoning_effort) == ("session-title", "off")
+
+
+async def test_an_answer_that_was_cut_off_is_not_free(start, model):
+    async def half(options):
+        yield TextDelta(0, "Ha")
+        agent.cancel()
+        await anyio.sleep_forever()
+
+    model.add(half)
+    async with start(PRICES) as ctx:
+        agent = await ctx.agents.create("test")
+        with pytest.raises(TurnStoppedError) as caught:
+            await agent.run("Go")
+    assert caught.value.result.cost is None

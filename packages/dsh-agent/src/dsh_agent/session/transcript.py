@@ -114,7 +114,7 @@ class Transcript:
         self.history.add(message)
         self.partial, self.answer, self.started = None, message.text, set()
         self.unanswered = {block.id: block for block in message.content if block.type == "tool-call"}
-        if not data.get("interrupted") and (usage := self._spend(self.header, event)):
+        if usage := self._spend(self.header, event):
             self.history.measure(usage.total_tokens)
 
     def _tool_call(self, data: Data, event: Event) -> None:
