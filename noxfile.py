@@ -21,6 +21,8 @@ SUITES = {
     "ecosystem": "Use public MCP servers, which it installs with uv and npm.",
     "faults": "Kill dsh, fill its disk and damage its files.",
     "real": "Use real model servers. It installs them with micromamba, and downloads a 724 MB model.",
+    "sandbox": "Check the sandbox's guarantees, with bubblewrap and ripgrep.",
+    "ssh": "Run the workspace's tests through OpenSSH's server on loopback.",
 }
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each of the many processes that tests start compiles everything.
@@ -157,7 +159,7 @@ for entry in SUITES.items():
 @nox.session(default=False)
 def bench(session: nox.Session) -> None:
     """Measure dsh and its peers side by side. Arguments choose benchmarks by name."""
-    install_all(session, "uv", "openai-agents", *group("test"), *group("browser"))
+    install_all(session, "uv", "openai-agents", *group("test"), *group("browser"), *group("ssh"))
     peers = Path(session.create_tmp()) / "peers"
     session.run("uv", "venv", "--quiet", "--allow-existing", "--python", sys.executable, str(peers))
     session.run("uv", "pip", "install", "--quiet", "--python", str(peers), *group("peers"))

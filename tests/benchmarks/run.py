@@ -20,7 +20,7 @@ SDKS = {
     "anthropic": "anthropic",
     "ollama": "ollama",
 }
-SCRIPTS = ["sessions", "tools", "terminal", "web", "ecosystem", "batch"]
+SCRIPTS = ["sessions", "tools", "remote", "terminal", "web", "ecosystem", "batch"]
 AGENTS = ["pydantic_ai", "openai_agents", "langgraph"]
 
 
