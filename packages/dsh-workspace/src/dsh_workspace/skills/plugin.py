@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from posixpath import join
 from weakref import WeakKeyDictionary
@@ -43,7 +44,7 @@ def apply(ctx: WorkspaceContext, config: Config) -> None:
         skills, problems = scan(disk, [Shelf(path) for path in dict.fromkeys([*named, *usual])])
         return skills, problems + [f"The folder of skills {path} is missing." for path in named if not disk.kind(path)]
 
-    async def find(boundary: Boundary) -> tuple[dict[str, Skill], list[str]]:
+    async def find(boundary: Boundary | None) -> tuple[dict[str, Skill], list[str]]:
         own, problems = await here.in_thread(scan_own)
         try:
             project, faults = await ctx.fs.in_thread(lambda disk: scan(disk, _project_shelves(disk, boundary)))
@@ -97,11 +98,11 @@ def apply(ctx: WorkspaceContext, config: Config) -> None:
         return [Command(name, s.text.description, partial(invoke, s)) for name, s in (await skills_of(agent)).items()]
 
     async def check(findings: list[Finding]) -> None:
-        try:
+        boundary = None
+        with suppress(AgentError):  # Whoever provides the workspace reports that.
             root = await ctx.waterfall(WORKSPACE, lambda folder: ctx.fs.resolve(folder, "."), ".")
-        except AgentError:
-            return  # Whoever provides the workspace reports that.
-        skills, problems = await find(await ctx.fs.in_thread(lambda disk: Boundary.draw(disk, root, (), ())))
+            boundary = await ctx.fs.in_thread(lambda disk: Boundary.draw(disk, root, (), ()))
+        skills, problems = await find(boundary)
         findings += [Finding("problem", "skills", problem) for problem in problems]
         if skills:
             findings.append(Finding("ok", "skills", f"Found {', '.join(skills)}."))
@@ -112,7 +113,9 @@ def apply(ctx: WorkspaceContext, config: Config) -> None:
     ctx.on(DOCTOR, check)
 
 
-def _project_shelves(disk: Disk, boundary: Boundary) -> list[Shelf]:
+def _project_shelves(disk: Disk, boundary: Boundary | None) -> list[Shelf]:
+    if boundary is None:
+        return []
     top = git.top_level(disk, boundary.root) or boundary.root
     folders = (folder for folder in dict.fromkeys([boundary.root, top]) if folder != boundary.home)
     return [Shelf(join(folder, place), top, boundary) for folder in folders for place in _PLACES]
