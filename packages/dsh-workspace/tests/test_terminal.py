@@ -79,3 +79,8 @@ async def test_each_input_to_an_unconfined_program_needs_approval(tool, user, wo
     assert [asked.subject for asked in user.asked] == ["sh -i", '"touch made\\n"']
     await tool("terminal", close=True)
     assert not (workspace / "made").exists()
+
+
+@pytest.mark.parametrize("patches", [[{"id": "tool-bash", "disabled": True}]])
+async def test_turning_bash_off_leaves_no_other_way_to_run_a_command(tool):
+    assert (await tool("terminal", command="true")).startswith("Error: There is no tool 'terminal'.")

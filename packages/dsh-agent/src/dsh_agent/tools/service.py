@@ -44,6 +44,10 @@ class Tools(Service):
         """The agent's tools, by name."""
         return [tool.schema for tool in self._of(agent).values()]
 
+    def has(self, agent: Agent, name: str) -> bool:
+        tool = self._tools.seen_from(agent.ctx).get(name)
+        return tool is not None and (tool.when is None or tool.when(agent))
+
     def parallel(self, agent: Agent) -> set[str]:
         """The names of the agent's tools that may run side by side."""
         return {name for name, tool in self._of(agent).items() if tool.parallel}

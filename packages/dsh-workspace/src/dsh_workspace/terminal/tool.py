@@ -13,7 +13,6 @@ from dsh_llm import TextBlock
 from ..context import WorkspaceContext
 from ..shell import Access
 from ..tools.schema import Omittable
-from ..tools.target import has_workspace
 
 if TYPE_CHECKING:
     from .session import Session
@@ -94,7 +93,8 @@ Returns the screen once it is quiet or shows wait_for."""
         call.agent.ctx.spawn(session.follow)
         return terminals.last
 
-    ctx.tools.register(terminal, when=has_workspace)
+    # It runs any command, so whoever turns bash off means this too.
+    ctx.tools.register(terminal, when=lambda agent: ctx.tools.has(agent, "bash"))
 
 
 def _report(session: Session, id: int, in_time: bool) -> ToolResult:
