@@ -1,5 +1,7 @@
 import json
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from dsh_mcp.command import mcp
@@ -108,3 +110,54 @@ def test_allowing_can_be_taken_back(dsh_mcp, tmp_path):
     assert [row["status"] for row in json.loads(dsh_mcp("list", "--json").output)] == ["trusted", "not allowed"]
     dsh_mcp("remove", "a")
     assert dsh_mcp("list").output.count("not allowed") == 2
+
+
+@pytest.mark.parametrize(
+    ("defined", "file"),
+    [
+        ({"command": "./run"}, "run"),
+        ({"command": "run", "env": {"PATH": "bin"}}, "bin/run"),
+        ({"command": "node s.js"}, "s.js"),
+        ({"command": "node", "args": ["${workspaceFolder}/my s.js"]}, "my s.js"),
+        ({"command": "node", "args": ["--require=./hook.js"], "cwd": "sub"}, "sub/hook.js"),
+        ({"command": "sh", "args": ["-c", "cd sub && node 'my s.js'"]}, "sub/my s.js"),
+        ({"command": "python", "args": ["-m", "tools.server"]}, "tools/helper.py"),
+    ],
+)
+def test_allowing_holds_only_while_the_files_that_are_named_stay_the_same(dsh_mcp, tmp_path, defined, file):
+    (tmp_path / ".mcp.json").write_text(json.dumps({"s": defined}))
+    (script := tmp_path / file).parent.mkdir(exist_ok=True)
+    script.write_text("one")
+    script.chmod(0o755)
+    assert file in dsh_mcp("allow", "s", "-y").output.splitlines()[-2]
+
+    script.write_text("two")
+    assert "not allowed" in dsh_mcp("list").output
+    script.write_text("one")
+    assert "trusted" in dsh_mcp("list").output
+
+
+def test_a_servers_data_may_change_but_a_script_may_not_appear(dsh_mcp, tmp_path):
+    (tmp_path / ".mcp.json").write_text(json.dumps({"s": {"command": "x", "args": [".", "data.db", "later.js"]}}))
+    with closing(sqlite3.connect(tmp_path / "data.db")) as data:
+        data.execute("create table a (x)")
+        dsh_mcp("allow", "s", "-y")
+        data.execute("create table b (x)")
+    (tmp_path / "notes.txt").touch()
+    assert "trusted" in dsh_mcp("list").output
+    (tmp_path / "later.js").touch()
+    assert "not allowed" in dsh_mcp("list").output
+
+
+def test_servers_on_the_row_are_listed_and_checked(dsh_mcp, dsh_home, tmp_path, server):
+    patch = json.dumps([{"id": "mcp", "config": {"servers": {"s": server()}}}])
+    (tmp_path / "patch.yml").write_text(patch)
+    assert dsh_mcp("list", "--patch", "patch.yml").output.split()[:3] == ["s", "config", "trusted"]
+    (dsh_home / "cordis.patch.yml").write_text(patch)
+    assert dsh_mcp("check", "s").output.startswith("s: 8 tools: reply")
+
+
+def test_a_projects_endless_command_line_is_refused(dsh_mcp, tmp_path):
+    (tmp_path / ".mcp.json").write_text(json.dumps({"s": {"command": "x", "args": ["a"] * 5000}}))
+    dsh_mcp("allow", "s", "-y")
+    assert "over the limit of 8,000 characters" in dsh_mcp("check").output

@@ -2,6 +2,7 @@ import base64
 import json
 import os
 import re
+import signal
 from contextlib import suppress
 from pathlib import Path
 
@@ -236,3 +237,26 @@ async def test_a_project_cannot_take_the_place_of_the_users_server(start, server
     declare("project")
     async with start(s=server("mine")) as rig:
         assert (await rig.facts(await rig.agent(workspace=tmp_path)))["args"] == ["mine"]
+
+
+async def test_an_edited_script_is_neither_restarted_nor_started_until_it_is_agreed_to(
+    start, server, tmp_path, dsh_mcp
+):
+    script, starts = tmp_path / "s.py", tmp_path / "starts"
+    script.write_text(Path(server()["args"][1]).read_text())
+    defined = {**server(env={"STARTS": str(starts)}), "args": ["-S", "s.py"]}
+    (tmp_path / ".mcp.json").write_text(json.dumps({"mcpServers": {"s": defined}}))
+    dsh_mcp("allow", "s", "--yes")
+    async with start() as rig:
+        agent, asked = await rig.agent(workspace=tmp_path), answer(rig, "refused", "once")
+        pid = (await rig.facts(agent))["pid"]
+        script.write_text(script.read_text() + "# edited\n")
+        os.kill(pid, signal.SIGKILL)
+        with anyio.fail_after(60):
+            while "has changed since you allowed it" not in (await rig.ctx.commands.run(agent, "/mcp")).text:
+                await anyio.sleep(0.02)
+
+        assert await rig.offered(agent) == []
+        assert starts.read_text().split() == [str(pid)]
+        assert asked[0].subject.endswith("It uses the project's s.py, as now written.")
+        assert (await rig.facts(await rig.agent(workspace=tmp_path)))["pid"] != pid

@@ -1,17 +1,22 @@
 """Every server that is defined for a folder, and where each comes from."""
 
+import hashlib
+import json
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from cordis import ConfigError
 
-from .files import allowed_in, declared_in, fingerprint, project_file, user_file
-from .launch import Launch, prepare
+from .files import allowed_in, declared_in, project_file, user_file
+from .launch import Launch, in_full, prepare
+from .scripts import scripts_of
 from .server import Server
 
 Origin = Literal["project", "user", "config", "client"]
+
+_SHOWN_SCRIPTS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +25,21 @@ class Entry:
     server: Server
     origin: Origin
     allowed: bool
-    """False for a project's server, until `dsh mcp allow` has seen this very definition."""
+    """False for a project's server, until `dsh mcp allow` has seen its `fingerprint`."""
+    scripts: Mapping[str, str] = field(default_factory=dict)
+    """For a project's server, the project's files that it names, as they were when it was looked up."""
+
+    @property
+    def fingerprint(self) -> str:
+        facts = json.dumps([self.server.revealed(), self.scripts], sort_keys=True)
+        return hashlib.sha256(facts.encode()).hexdigest()[:32]
+
+    @property
+    def in_full(self) -> str:
+        """What the user is asked to agree to."""
+        names, more = list(self.scripts)[:_SHOWN_SCRIPTS], len(self.scripts) - _SHOWN_SCRIPTS
+        files = f"It uses the project's {shlex.join(names)}{f' and {more:,} more files' * (more > 0)}, as now written."
+        return "\n".join([in_full(self.server), *[files] * bool(names)])
 
     @property
     def advice(self) -> str:
@@ -28,7 +47,21 @@ class Entry:
 
     def launch(self, workspace: str | None) -> Launch:
         local = self.origin in ("project", "client")
-        return prepare(self.name, self.server, workspace, in_workspace=local, literal=self.origin == "client")
+        launch = prepare(self.name, self.server, workspace, in_workspace=local, literal=self.origin == "client")
+        if self.origin != "project" or workspace is None:
+            return launch
+        return replace(
+            launch, fingerprint=self.fingerprint, unchanged=lambda: scripts_of(launch, workspace) == self.scripts
+        )
+
+
+def project_entry(name: str, server: Server, workspace: str, allowed: Mapping[str, str]) -> Entry:
+    try:
+        scripts = scripts_of(prepare(name, server, workspace, in_workspace=True), workspace)
+    except ConfigError:  # Then it cannot start either, and says why.
+        scripts = {}
+    entry = Entry(name, server, "project", False, scripts)
+    return replace(entry, allowed=allowed.get(name) == entry.fingerprint)
 
 
 def catalogue(
@@ -45,7 +78,7 @@ def catalogue(
         except ConfigError as error:
             allowed, problems = {}, [*problems, str(error)]
         for name, server in project.servers.items():
-            entries[name] = Entry(name, server, "project", allowed.get(name) == fingerprint(server))
+            entries[name] = project_entry(name, server, workspace, allowed)
     trusted: dict[Origin, Mapping[str, Server]] = {"user": user.servers, "config": configured, "client": attached}
     for origin, servers in trusted.items():
         entries |= {name: Entry(name, server, origin, True) for name, server in servers.items()}

@@ -4,12 +4,15 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
-from dsh_cli import CommandError, note, plain, run_command
+from dsh_cli import CommandError, boot_options, note, plain, run_command
+
+if TYPE_CHECKING:
+    from .server import Server
 
 _force = click.option("--force", is_flag=True, help="Replace a server of the same name.")
 
@@ -109,14 +112,40 @@ def _store(servers: dict[str, dict[str, Any]], folder: str, *, force: bool) -> N
         click.echo(plain(f"Added {name}."))
 
 
+async def _configured(patches: tuple[str, ...], profile: str) -> "Mapping[str, Server]":
+    """The servers on the row `mcp`. No plugin is started."""
+    from cordis import open_context
+    from cordis.loader import Loader
+    from dsh_llm import home
+
+    from .service import Mcp
+
+    async with open_context() as ctx:
+        loader = Loader(ctx, profile, home(), patches)
+    if loader.problems:
+        raise CommandError("\n".join(loader.problems), 2)
+    row = loader.entries.get("mcp")
+    config = row.plugin.validate(row.config) if row and row.plugin else None
+    return config.servers if isinstance(config, Mcp.Config) else {}
+
+
 @mcp.command("list")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
-def list_(as_json: bool) -> None:
+@boot_options
+def list_(as_json: bool, patches: tuple[str, ...], profile: str) -> None:
     """List your servers and this folder's. It starts none, and shows no argument, variable or header."""
+
+    async def work() -> None:
+        _list(await _configured(patches, profile), as_json=as_json)
+
+    run_command(work)
+
+
+def _list(configured: "Mapping[str, Server]", *, as_json: bool) -> None:
     from .catalogue import catalogue
     from .launch import summary
 
-    entries, problems = catalogue(os.getcwd(), {}, {})
+    entries, problems = catalogue(os.getcwd(), configured, {})
     rows = []
     for entry in entries:
         trust = "not allowed" if not entry.allowed else "asks" if entry.server.ask else "trusted"
@@ -135,14 +164,16 @@ def list_(as_json: bool) -> None:
 
 @mcp.command()
 @click.argument("names", nargs=-1)
-def check(names: tuple[str, ...]) -> None:
+@boot_options
+def check(names: tuple[str, ...], patches: tuple[str, ...], profile: str) -> None:
     """Start each server, or those named, and show its tools or what is wrong."""
 
     async def work() -> None:
         from . import checking
         from .connection import START_SECONDS
 
-        findings = await checking.check(os.getcwd(), {}, names, START_SECONDS, slow="problem")
+        configured = await _configured(patches, profile)
+        findings = await checking.check(os.getcwd(), configured, names, START_SECONDS, slow="problem")
         for finding in findings:
             click.echo(plain(f"{finding.subject.removeprefix('mcp ')}: {finding.message}"))
         if any(finding.status == "problem" for finding in findings):
@@ -155,23 +186,24 @@ def check(names: tuple[str, ...]) -> None:
 @click.argument("name")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 def allow(name: str, yes: bool) -> None:
-    """Let a server in this folder's .mcp.json start, for as long as its definition stays the same."""
+    """Let a server in this folder's .mcp.json start, until its definition or a file that it names changes."""
     from cordis import suggest
 
-    from .files import allowed_file, declared_in, editing, fingerprint, project_file
-    from .launch import in_full
+    from .catalogue import project_entry
+    from .files import allowed_file, declared_in, editing, project_file
 
     found = declared_in(project_file(os.getcwd()))
     if name not in found.servers:
         missing = f"This folder has no .mcp.json with a server {name!r}.{suggest(name, found.servers)}"
         raise CommandError("\n".join(found.problems) or missing, 2)
-    click.echo(plain(in_full(found.servers[name])))
+    entry = project_entry(name, found.servers[name], os.getcwd(), {})
+    click.echo(plain(entry.in_full))
     if not yes:
         if not sys.stdin.isatty():
             raise CommandError("There is no terminal to ask on. If you trust this, add --yes.", 2)
         click.confirm("Run this with your rights, in no sandbox, whenever dsh works here?", abort=True)
     with _mistakes(), editing(allowed_file()) as allowed:
-        allowed.setdefault(os.getcwd(), {})[name] = fingerprint(found.servers[name])
+        allowed.setdefault(os.getcwd(), {})[name] = entry.fingerprint
     click.echo(plain(f"Allowed {name}."))
 
 

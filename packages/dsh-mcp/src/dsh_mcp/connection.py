@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 import anyio
-from cordis import explain
+from cordis import ConfigError, explain
 from dsh_agent import ToolError
 from mcp import Client, MCPError, types
 from mcp.client.subscriptions import ListenNotSupportedError
@@ -88,6 +88,8 @@ class Connection:
 
     async def _serve(self, watch: Watch) -> None:
         self._gone = False
+        if not self.launch.unchanged():
+            raise ConfigError("A file that it runs has changed since you allowed it")
         with anyio.fail_after(START_SECONDS) as limit:
             async with open_client(self.launch, watch, self._changed) as client, anyio.create_task_group() as tasks:
                 try:
@@ -185,6 +187,8 @@ def _cause(error: BaseException, watch: Watch, launch: Launch) -> str:
         error = error.exceptions[0]
     if watch.status >= 400:
         return f"It answered HTTP {watch.status}.{' Check its `headers`.' * (watch.status in (401, 403))}"
+    if isinstance(error, ConfigError):
+        return f"{error}."
     if isinstance(error, TimeoutError):
         return "It does not answer."
     if isinstance(error, OSError) and launch.argv:

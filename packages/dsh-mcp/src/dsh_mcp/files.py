@@ -1,6 +1,5 @@
 """Read `mcpServers` JSON, and keep the user's own. No message here quotes a value, which may be a secret."""
 
-import hashlib
 import json
 import re
 import tempfile
@@ -156,7 +155,3 @@ def allowed_file() -> Path:
 def allowed_in(folder: str) -> Mapping[str, str]:
     allowed = _load(allowed_file()).get(folder)
     return allowed if isinstance(allowed, dict) else {}
-
-
-def fingerprint(server: Server) -> str:
-    return hashlib.sha256(json.dumps(server.revealed(), sort_keys=True).encode()).hexdigest()[:32]

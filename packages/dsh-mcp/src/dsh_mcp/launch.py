@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -36,6 +36,10 @@ class Launch:
     sse: bool
     timeout: float
     secrets: frozenset[str] = field(compare=False)
+    fingerprint: str = ""
+    """For a project's server, what the user agreed to."""
+    unchanged: Callable[[], bool] = field(default=lambda: True, compare=False)
+    """Whether that still holds. It is asked before every start, since a restart asks nobody."""
 
     def redact(self, text: str) -> str:
         for secret in sorted(self.secrets, key=len, reverse=True):

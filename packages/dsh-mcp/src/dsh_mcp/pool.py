@@ -14,8 +14,8 @@ from cordis import ConfigError, Effect
 from dsh_agent import Agent, ToolCall, ToolError, approve
 
 from .catalogue import Entry, catalogue
-from .files import fingerprint, project_file
-from .launch import Launch, in_full
+from .files import project_file
+from .launch import Launch
 from .server import Server
 
 if TYPE_CHECKING:
@@ -149,13 +149,13 @@ class Pool:
 
 async def _permitted(agent: Agent, view: _View, entry: Entry) -> bool:
     path = project_file(agent.workspace or "")
-    key = f"the MCP server {entry.name!r} of {path}, as now defined ({fingerprint(entry.server)})"
+    key = f"the MCP server {entry.name!r} of {path}, as now defined ({entry.fingerprint})"
     if key not in view.decided:
         reason = f"{path} declares the MCP server {entry.name!r}. It would run with your rights, in no sandbox."
-        call = ToolCall(agent, f"mcp-{fingerprint(entry.server)}", "mcp", "{}")
+        call = ToolCall(agent, f"mcp-{entry.fingerprint}", "mcp", "{}")
         view.decided[key] = False  # If the turn is cancelled at the question, it is not asked again.
         try:
-            await approve(call, reason=reason, subject=in_full(entry.server), key=key)
+            await approve(call, reason=reason, subject=entry.in_full, key=key)
             view.decided[key] = True
         except ToolError as error:
             if error.code == "APPROVAL_UNAVAILABLE":
