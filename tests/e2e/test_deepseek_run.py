@@ -26,7 +26,12 @@ def environment(loopback, monkeypatch, tmp_path):
 
 def start(*arguments):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([DSH, "run", *arguments], text=True, **pipes)
+    # A shell's background job ignores Ctrl-C, and its children would too.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return subprocess.Popen([DSH, "run", *arguments], text=True, **pipes)
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def run(*arguments):
@@ -70,9 +75,9 @@ def test_the_answer_streams_and_an_interrupt_keeps_it(loopback, stop, status):
     with start("Talk") as process:
         assert process.stdout.read(6) == "So far"
         process.send_signal(stop)
-        _, err = process.communicate(timeout=20)
-    assert (process.returncode, err.count("\n")) == (status, 1)
-    run("--session", session_in(err), "Go on")
+        _, err = process.communicate(timeout=60)
+    assert (process.returncode, err.count("\n")) == (status, 1), err
+    assert (resumed := run("--session", session_in(err), "Go on"))[:2] == (0, "The rest.\n"), resumed
     assert loopback.requests[-1].json["messages"][-2]["content"] == "So far"
 
 

@@ -125,3 +125,23 @@ def test_the_chat_needs_a_terminal_and_its_options_are_not_lost_on_a_command(dsh
 
 def test_the_sandbox_option_offers_every_mode(dsh):
     assert ", ".join(map(repr, SANDBOX_MODES)) in dsh("run", "--sandbox", "none", "Hi")[2]
+
+
+IDLE = """
+import asyncio, signal, sys, threading
+from dsh_cli import run_command
+
+async def work():
+    strike = lambda: signal.pthread_kill(threading.get_ident(), int(sys.argv[1]))
+    threading.Timer(0.05, strike).start()
+    await asyncio.Event().wait()
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+run_command(work)
+"""
+
+
+@pytest.mark.parametrize("number", [2, 15])
+def test_a_signal_that_does_not_interrupt_the_loops_wait_still_ends_the_command(number):
+    done = subprocess.run([sys.executable, "-c", IDLE, str(number)], capture_output=True, timeout=60, check=False)
+    assert (done.returncode, done.stderr) == (128 + number, b"")

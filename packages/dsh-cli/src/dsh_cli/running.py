@@ -76,8 +76,9 @@ def run_command(work: Callable[[], Awaitable[None]]) -> None:
 
     async def cancellable() -> None:
         task, loop = asyncio.current_task(), asyncio.get_running_loop()
-        if task is not None:
-            signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(task.cancel))
+        if task is not None and sys.platform != "win32":
+            # Through the loop, so that any signal, Ctrl-C too, wakes it: Python's own handlers wait until it wakes.
+            loop.add_signal_handler(signal.SIGTERM, task.cancel)
         await work()
 
     debug = os.environ.get("DSH_DEBUG") == "1"
