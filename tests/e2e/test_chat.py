@@ -282,6 +282,24 @@ def test_an_approval_hides_nothing_and_can_hold_for_the_session(chat, script):
     assert terminal.text.count("needs your approval") == 2
 
 
+def test_the_to_do_list_is_drawn_once_and_a_real_command_runs_when_approved(chat, script):
+    todos = [{"content": "Read", "status": "completed"}, {"content": "Fix", "status": "pending"}]
+    wider = {"sandbox_permissions": "danger-full-access", "justification": "To add."}
+    script(plan=[{"tool": "todo_write", "todos": todos}], go=[{"tool": "bash", "command": "echo $((6*7))", **wider}])
+    terminal = chat()
+    terminal.say("plan", "● To do 1 of 2 done\n  ☑ Read\n  ☐ Fix\n\nTool said: 1 of 2 done.")
+    terminal.rests()
+    terminal.say("go", "   1 │ echo $((6*7))\nAllow?")
+    terminal.say("y", "  └ 42\n")
+
+
+def test_a_subagent_asks_through_the_chat(chat, script):
+    script(go=[{"tool": "subagent", "task": "kid", "title": "Look"}], kid=[{"tool": "risky", "command": "rm a"}])
+    terminal = chat()
+    terminal.say("go", "   1 │ rm a\nAllow?")
+    terminal.say("y", "● subagent Look\n  └ Tool said: ran")
+
+
 def test_nothing_is_printed_between_an_approval_and_its_answer(chat, script, dsh_home, work):
     script(go=[{"tool": "risky", "command": "rm a"}])
     terminal = chat()

@@ -17,6 +17,8 @@ _TOOLS: dict[str, tuple[Kind, str]] = {
     "glob": ("search", "pattern"),
     "grep": ("search", "pattern"),
     "bash": ("execute", "command"),
+    "terminal": ("execute", "command"),
+    "lsp": ("search", "file_path"),
     "job": ("execute", "id"),
     "skill": ("read", "name"),
     "web_fetch": ("fetch", "url"),

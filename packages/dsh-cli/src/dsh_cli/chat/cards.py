@@ -83,7 +83,8 @@ def tool_rows(call: CallSummary, result: ResultSummary, folder: Folder, *, appro
 
 def todo_rows(todos: Sequence[Mapping[str, Any]], width: int) -> list[Text]:
     marks = (_MARKED_TODO.get(todo.get("status", ""), ("☐ ", "")) for todo in todos)
-    return [
+    done = sum(todo.get("status") == "completed" for todo in todos)
+    return [Text.assemble(("● ", "green"), ("To do", "bold"), (f" {done} of {len(todos)} done", "dim"))] + [
         row
         for todo, (mark, style) in zip(todos, marks, strict=True)
         for row in labelled(f"  {mark}", str(todo.get("content", "")), width, style)

@@ -131,7 +131,9 @@ class View:
             case "tool/result":
                 call = self._calls.pop(data["call_id"], None) or summarise_call(data["name"], "")
                 self._progress.pop(data["call_id"], None)
-                self._card(partial(tool_rows, call, summarise_result(event), approved=self._approved))
+                result = summarise_result(event)
+                if call.tool != "todo_write" or result.status != "done":  # The list itself has said it all.
+                    self._card(partial(tool_rows, call, result, approved=self._approved))
                 self._approved = ""
             case "todo/write":
                 self.print(todo_rows(data.get("todos", ()), self._width()))

@@ -2,7 +2,7 @@
 
 from dsh_llm import Credentials, Llm
 
-from ..commands.keys import _bare, _variable
+from ..keying import bare_key, key_variable
 from ..running import CommandError
 from .completer import Choices
 from .screen import Screen
@@ -27,8 +27,8 @@ def keyed_providers(llm: Llm) -> Choices:
 async def add_key(screen: Screen, llm: Llm, credentials: Credentials, provider: str) -> str:
     if len(provider.split()) != 1:
         raise CommandError("Name only the provider, as in /key deepseek. The key is asked for afterwards.")
-    variable = _variable(llm, provider)
-    key = _bare((await screen.ask(list, f"Paste {variable}. Ctrl-C cancels.", secret=True)).strip(), variable)
+    variable = key_variable(llm, provider)
+    key = bare_key((await screen.ask(list, f"Paste {variable}. Ctrl-C cancels.", secret=True)).strip(), variable)
     credentials.store(variable, key)
     if (found := credentials.find(variable)) and found.value != key:
         return f"Stored {variable}, but the environment's {found.source} is different, and comes first."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ..completing import providers
+from ..keying import bare_key, key_variable
 from ..running import CommandError, boot_options, run_command
 from ..terminal import note, table
 
@@ -35,17 +35,6 @@ def _with_services(patches: tuple[str, ...], profile: str, act: Callable[[Llm, C
     run_command(work)
 
 
-def _variable(llm: Llm, provider: str) -> str:
-    if provider not in llm.providers and re.fullmatch(r"[A-Z][A-Z0-9]*(_[A-Z0-9]+)+", provider):
-        return provider
-    if provider not in llm.providers and len(provider) > 20:  # Likely the key itself, so it is not repeated.
-        raise CommandError("Name a provider, such as deepseek. The key is asked for afterwards.", 2)
-    info = llm.describe(provider)
-    if (variable := info.key_env or info.optional_key_env) is None:
-        raise CommandError(f"{provider!r} reads no key from a variable. Set `api_key_env` in its config first.", 2)
-    return variable
-
-
 @keys.command("set")
 @click.argument("provider", shell_complete=providers)
 @click.argument("unexpected", nargs=-1, metavar="")
@@ -60,10 +49,10 @@ def set_key(provider: str, unexpected: tuple[str, ...], patches: tuple[str, ...]
             "A key on the command line ends up in shell history. Leave it out, and you will be asked.", 2
         )
     variables: list[str] = []
-    _with_services(patches, profile, lambda llm, _: variables.append(_variable(llm, provider)))
+    _with_services(patches, profile, lambda llm, _: variables.append(key_variable(llm, provider)))
     (variable,) = variables
     # Between the two starts, because Ctrl-C cannot interrupt a prompt inside the event loop.
-    key = _bare(_ask(variable), variable)
+    key = bare_key(_ask(variable), variable)
 
     def store(llm: Llm, credentials: Credentials) -> None:
         credentials.store(variable, key)
@@ -72,12 +61,6 @@ def set_key(provider: str, unexpected: tuple[str, ...], patches: tuple[str, ...]
             note(f"The environment's {found.source} is different, and comes first. Unset it to use the stored key.")
 
     _with_services(patches, profile, store)
-
-
-def _bare(pasted: str, variable: str) -> str:
-    """The key alone, if it was copied with its quotes or as a line of a script."""
-    key = re.sub(rf"^(export\s+)?{re.escape(variable)}\s*=\s*", "", pasted)
-    return key[1:-1] if key[:1] in ("'", '"') and key.endswith(key[0]) else key
 
 
 def _ask(variable: str) -> str:
@@ -119,7 +102,7 @@ def remove_key(provider: str, patches: tuple[str, ...], profile: str) -> None:
     """Forget the stored key of PROVIDER, or of a variable."""
 
     def remove(llm: Llm, credentials: Credentials) -> None:
-        variable = _variable(llm, provider)
+        variable = key_variable(llm, provider)
         credentials.store(variable, None)
         found = credentials.find(variable)
         note(f"No {variable} is stored now." + (f" {found.source} still supplies one." if found else ""))
