@@ -145,3 +145,24 @@ run_command(work)
 def test_a_signal_that_does_not_interrupt_the_loops_wait_still_ends_the_command(number):
     done = subprocess.run([sys.executable, "-c", IDLE, str(number)], capture_output=True, timeout=60, check=False)
     assert (done.returncode, done.stderr) == (128 + number, b"")
+
+
+ASKS_BY_ITSELF = """
+from contextlib import suppress
+from dsh_agent import AGENT_REQUEST, ToolCall, ToolError, approve
+
+async def before(agent, options, next):
+    with suppress(ToolError):
+        await approve(ToolCall(agent, "none", "plugin", "{}"), reason="Stray.", subject="it")
+    return await next()
+
+def apply(ctx):
+    ctx.on(AGENT_REQUEST, before)
+"""
+
+
+def test_an_approval_that_belongs_to_no_call_leaves_no_stray_line(dsh, tmp_path):
+    (tmp_path / "asks.py").write_text(ASKS_BY_ITSELF)
+    (tmp_path / "patch.yml").write_text("- insert: [{name: ./asks.py}]")
+    status, out, err = dsh("run", "-m", "echo", "--patch", "patch.yml", "Hi")
+    assert (status, out, err.count("\n")) == (0, "Echo: Hi\n", 1)

@@ -20,6 +20,7 @@ class TextView:
         self._printed = ""
         """What a failed attempt left on stdout, and how much of it the retry has repeated."""
         self._repeated = 0
+        self._calls: set[str] = set()
         self._needed = ""
 
     def show(self, event: AgentEvent) -> None:
@@ -58,14 +59,16 @@ class TextView:
             self._said, self._thinking = [], False
             self._console.end_line()
         elif event.type == "tool/call":
+            self._calls.add(data["call_id"])
             self._console.note(one_line(f"> {summarise_call(data['name'], data['arguments'])}"))
         elif event.type == "tool/result":
             if (result := summarise_result(event)).status != "done" or result.diff:
                 self._console.note("  " + one_line(result.brief, 400))
-        elif event.type == "approval/decided" and data["outcome"] == "unavailable":
+        elif event.type == "approval/decided" and data["outcome"] == "unavailable" and self._needed:
             self._console.note("  " + one_line(self._needed, 400))
         elif event.type == "approval/asked":
-            self._needed = data["reason"]
+            # It goes under its call. Whoever asks outside of one says what became of it.
+            self._needed = data["reason"] if data["call_id"] in self._calls else ""
         elif event.type == "request/error":
             self._printed, self._repeated, self._said = self._printed or "".join(self._said), 0, []
         elif event.type != "turn/end" and (notice := describe_event(event)):  # A bad end is raised, and printed last.
