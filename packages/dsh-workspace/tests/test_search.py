@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from dsh_testkit import call
 
@@ -24,10 +26,46 @@ def tree(request, files, without):
         without()
 
 
-@pytest.mark.parametrize("rules", ["\ufeffbuild/\r\n", "build/\r\n!\r\n"])
-async def test_an_ignore_file_counts_however_it_was_saved(tool, files, rules):
-    files({".gitignore": rules})
-    assert await tool("glob", pattern="*.py") == "main.py\nsrc/util.py"
+@pytest.mark.parametrize(
+    ("rules", "found"),
+    [
+        ({"n/.gitignore": "\ufeff*.c\r\n"}, "a.h"),
+        ({".gitignore": "\ufeff*.c\r\n"}, "a.h"),
+        ({".git/info/exclude": "\ufeff*.c\r\n"}, "a.h"),
+        ({".gitignore": "*.c", "n/d/.gitignore": "\ufeff!b.c"}, "a.h d/b.c"),
+        ({"n/.ignore": b"# caf\xe9\n*.c\n"}, "a.h"),
+        ({"n/.gitignore": "d/ \r\n!\r\n[z-a]\n\\"}, "a.c a.h"),
+        ({"n/.gitignore": "*.{c,h}\n"}, "a.c a.h d/b.c"),
+        ({".gitignore": "*\n!*/\n!*.c\n"}, "a.c d/b.c"),
+        ({".gitignore": "n/d/**\n!n/d/b.c\n/n/a.?"}, "d/b.c"),
+        ({".gitignore": "*.c", "n/.gitignore": "!d"}, "a.h"),
+        ({".ignore": "*.c", "n/.gitignore": "!a.c", "n/.rgignore": "!b.c"}, "a.h d/b.c"),
+        ({".gitignore": "*.c", "n/d/.git/HEAD": ""}, "a.h d/b.c"),
+    ],
+    ids=[
+        *("BOM", "BOM above", "BOM in exclude", "BOM and !", "Latin-1", "bad lines", "braces", "only some"),
+        *("contents", "folder kept", "kinds", "inner repository"),
+    ],
+)
+async def test_ignore_files_are_read_as_git_reads_them(tool, files, rules, found):
+    files({"n/a.c": "hit", "n/a.h": "hit", "n/d/b.c": "hit", **rules})
+    assert (await tool("glob", pattern="*.[ch]")).split() == [f"n/{name}" for name in found.split()]
+    assert (await tool("grep", pattern="hit", path="n")).split() == [f"n/{name}:1:hit" for name in found.split()]
+
+
+async def test_rules_count_from_their_own_folder_with_no_repository(tool, files, workspace):
+    shutil.rmtree(workspace / ".git")
+    files({"src/.gitignore": "/deep/app.ts", "src/deep/b.ts": "", "lib/a.log": "", "lib/b": ""})
+    assert await tool("glob", pattern="*", path="src/deep") == "src/deep/b.ts"
+    assert await tool("glob", pattern="*", path="lib") == "lib/b"
+
+
+async def test_text_is_searched_however_it_was_saved(tool, files):
+    text = "filler\r\n" * 10_000 + "café noir\r\n"
+    files({f"t/{encoding}": text.encode(encoding) for encoding in ("latin-1", "utf-16", "utf-8-sig")})
+    assert await tool("grep", pattern="^caf. noir$") == (
+        "t/latin-1:10001:caf\ufffd noir\nt/utf-16:10001:café noir\nt/utf-8-sig:10001:café noir"
+    )
 
 
 async def test_a_workspace_inside_a_repository_keeps_its_rules(ctx, model, workspace):
@@ -82,7 +120,7 @@ async def test_a_bad_pattern_is_explained(tool):
 
 
 async def test_line_numbers_hold_in_a_large_file_and_a_long_line_shows_its_match(tool, files):
-    files({"big.txt": "filler\n" * 1_000_000 + "a" * 5000 + "needle" + "b" * 5000})
+    files({"big.txt": "filler\n" * 1_000_000 + "a" * 100_000 + "needle" + "b" * 5000})
     assert await tool("grep", pattern="needle") == f"big.txt:1000001:...{'a' * 200}needle{'b' * 194}..."
 
 

@@ -1,5 +1,6 @@
 """Search in Python, for a machine without ripgrep. This blocks, and runs in a worker thread."""
 
+import codecs
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,11 +10,11 @@ import anyio.from_thread
 import regex
 
 from ..fs import Disk
-from .query import SECONDS, TOO_SLOW, Match, Query, excerpt
-from .walk import rules_above, walk
+from .ignore import rules_above
+from .query import LONGEST_LINE, SECONDS, TOO_SLOW, Match, Query, excerpt
+from .walk import walk
 
 _FIRST_BLOCK = 1 << 16
-_BLOCK = 4 << 20
 
 
 def search(disk: Disk, query: Query, top: str) -> list[Match]:
@@ -39,16 +40,18 @@ def search(disk: Disk, query: Query, top: str) -> list[Match]:
 
 
 def _texts(disk: Disk, path: str) -> Iterator[str]:
-    """A text file in pieces of whole lines, unless a line is longer than a block."""
-    position, size, encoding = 0, _FIRST_BLOCK, "utf-8-sig"
-    while (block := disk.read(path, position, size)) and b"\0" not in block:
-        is_last = len(block) < size
-        end = len(block) if is_last else block.rfind(b"\n") + 1 or (size == _BLOCK) * size
-        yield block[:end].decode(encoding, "replace").replace("\r\n", "\n")
+    """A text file in pieces of whole lines, unless a line is longer than `LONGEST_LINE`."""
+    block = disk.read(path, 0, size := _FIRST_BLOCK)
+    # ripgrep searches UTF-16 that has a BOM, and the results must not depend on whether it is installed.
+    encoding = "utf-16" if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    decode, position, rest = codecs.getincrementaldecoder(encoding)("replace").decode, 0, ""
+    while "\0" not in (text := rest + decode(block, is_last := len(block) < size)):
+        end = len(text) if is_last else text.rfind("\n") + 1 or (len(text) >= LONGEST_LINE) * len(text)
+        yield text[:end].replace("\r\n", "\n")
         if is_last:
             return
-        position, size = position + end, _BLOCK
-        encoding = "utf-8" if position else encoding
+        position, rest = position + size, text[end:]
+        block = disk.read(path, position, size := LONGEST_LINE)
 
 
 def _search_file(disk: Disk, path: str, pattern: regex.Pattern[str], deadline: float) -> Iterator[Match]:

@@ -9,6 +9,7 @@ from wcmatch import glob as wcglob
 
 from ..boundary import Boundary, is_env_file, within
 
+LONGEST_LINE = 4 << 20
 SECONDS = 60
 TOO_SLOW = f"the search took over {SECONDS} s; narrow the path or simplify the pattern"
 

@@ -3,16 +3,16 @@
 import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from posixpath import join
 
 import anyio
 
 from ..boundary import lineage
-from ..fs import Disk
+from ..fs import Disk, FileSystem
 from ..subprocess import Subprocess
-from .query import SECONDS, TOO_SLOW, Match, Query, excerpt
-from .walk import NEVER, rules_above
+from .ignore import SOURCES, file_of, rules_above
+from .query import LONGEST_LINE, SECONDS, TOO_SLOW, Match, Query, excerpt
+from .walk import NEVER
 
 _COMMON = (
     *("--no-config", "--no-messages", "--no-ignore-messages", "--no-ignore-global", "--hidden", "--color=never"),
@@ -20,44 +20,63 @@ _COMMON = (
 )
 _LINES = (
     *("--null", "--with-filename", "--no-heading", "--line-number", "--column", "--crlf", "--no-mmap"),
-    *("--max-columns=65536", "--max-columns-preview"),
+    *("--encoding=utf-8", f"--max-columns={LONGEST_LINE}", "--max-columns-preview"),
 )
-_FOUND = re.compile(rb"([^\0]+)\0(\d+):(?:(\d+):)?(.*?)\r?", re.DOTALL)
-_MISREAD = re.compile(rb"\A\xef\xbb\xbf|^!\s*$", re.MULTILINE)
-"""Unlike git, it may take a BOM for part of a rule, and a lone "!" for "keep everything"."""
+_FOUND = re.compile(rb"([^\0]+)\0(\d+):(?:(\d+):)?(.*)", re.DOTALL)
+_ODD_RULES = (
+    *(f"--glob={name}" for name in SOURCES if name != ".git"),
+    *("--quiet", "--text", "--encoding=none", "--invert-match"),
+    r"--regexp=^(?:\x{FEFF}?(?:#.*)?|(?:[^!{\t\x{FEFF}]|![^\s{])[^{\t]*)\r?$",
+)
+"""Finds a line that it reads unlike git: one with a BOM, a brace, a tab, a byte that is not UTF-8, or a lone "!"."""
 _SIMPLE_NAME = re.compile(r"(?:[\w.*?-]|\{[\w.,-]+\})+")
 
 
-def ignore_flags(disk: Disk, query: Query, top: str, *, in_git: bool) -> list[str] | None:
-    """How to have it read the ignore files that count. `None` if it would misread one."""
-    files = []
-    for path in (join(folder, ".gitignore") for folder in lineage(query.root, top)):
-        with suppress(OSError):
-            if _MISREAD.search(disk.read(path, 0, 1 << 16)):
-                return None
-            files.append(path)
-    inherits = bool(rules_above(disk, top, query.root))
-    if in_git and inherits:
-        return []
-    return ["--no-require-git", "--no-ignore-parent", *(f"--ignore-file={path}" for path in files if inherits)]
+async def search(
+    fs: FileSystem, subprocess: Subprocess, program: str, query: Query, top: str, *, in_git: bool
+) -> list[Match] | None:
+    """`None` if ripgrep does not take the pattern, or would misread an ignore file."""
+    argv, wanted = [program, *_COMMON], query.file_filter()
+    with anyio.move_on_after(SECONDS):
+        if not query.is_folder:
+            return await _find(subprocess, argv, query, "/", wanted)
+        flags, files = await fs.in_thread(lambda disk: _ignore_flags(disk, query.root, top, in_git=in_git))
+        if flags is None:
+            return None
+        async with await subprocess.spawn([*argv, *flags, *_ODD_RULES, "--", *files, query.root], cwd=top) as check:
+            found = await _find(subprocess, [*argv, *flags], query, top, wanted)
+            return None if await check.wait() == 0 else found
+    raise ValueError(TOO_SLOW)
 
 
-async def search(subprocess: Subprocess, program: str, query: Query, top: str, flags: list[str]) -> list[Match] | None:
-    """`None` if ripgrep does not take the pattern."""
-    argv = [program, *_COMMON, *flags]
+def _ignore_flags(disk: Disk, root: str, top: str, *, in_git: bool) -> tuple[list[str] | None, list[str]]:
+    """How to have it read the ignore files that count, if it can; and those of them that lie above `root`."""
+    folders = lineage(root, top)
+    named = [(folder, name) for name in reversed(SOURCES) for folder in folders if folder != root or name == ".git"]
+    files = [path for pair in named if disk.kind(join(*pair)) and disk.kind(path := file_of(disk, *pair)) == "file"]
+    alone = ["--no-require-git", "--no-ignore-parent"]
+    if not rules_above(disk, top, root):
+        return alone, files
+    if in_git:
+        return [], files
+    # With no repository it would not stop at `top`. A file that it is given counts from there, and comes last.
+    return ([*alone, f"--ignore-file={files[0]}"] if files == [join(top, ".gitignore")] else None), files
+
+
+async def _find(
+    subprocess: Subprocess, argv: list[str], query: Query, cwd: str, wanted: Callable[[str], bool]
+) -> list[Match] | None:
+    argv = argv.copy()
     # A type, unlike a glob, does not overrule ignore files. It only spares work: the filter decides.
     folders, _, name = (query.glob or "").rpartition("/")
     if _SIMPLE_NAME.fullmatch(name) and "**" not in name and not {"!", "{"} & set(folders):
         argv += [f"--type-add=wanted:{name}", "--type=wanted"]
     argv += ["--files"] if query.regex is None else [*_LINES, f"--max-count={query.limit}", f"--regexp={query.regex}"]
-    wanted = query.file_filter()
-    with anyio.move_on_after(SECONDS):
-        found = await _collect(subprocess, [*argv, "--", query.root], top, query, wanted)
-        if found is not None and len(found) == query.limit:
-            # Sorting costs it its threads, so it is asked for only when it decides which results come first.
-            found = await _collect(subprocess, [*argv, "--sort=path", "--", query.root], top, query, wanted)
-        return found and sorted(found, key=lambda match: (match.path.split("/"), match.line))
-    raise ValueError(TOO_SLOW)
+    found = await _collect(subprocess, [*argv, "--", query.root], cwd, query, wanted)
+    if found is not None and len(found) == query.limit:
+        # Sorting costs it its threads, so it is asked for only when it decides which results come first.
+        found = await _collect(subprocess, [*argv, "--sort=path", "--", query.root], cwd, query, wanted)
+    return found and sorted(found, key=lambda match: (match.path.split("/"), match.line))
 
 
 async def _collect(
@@ -87,4 +106,6 @@ def _parse(row: bytes) -> Match | None:
         return None  # A notice about a binary file.
     path, line, column, text = parts.groups()
     before = text[: int(column or 1) - 1].decode("utf-8", "replace")
-    return Match(os.fsdecode(path), int(line), excerpt(text.decode("utf-8", "replace"), len(before)))
+    return Match(
+        os.fsdecode(path), int(line), excerpt(text.removesuffix(b"\r").decode("utf-8", "replace"), len(before))
+    )

@@ -52,9 +52,7 @@ def apply(ctx: WorkspaceContext) -> None:
             ripgreps[workspace] = await find_program(ctx.fs, ctx.subprocess, "rg", workspace)
         matches = None
         if program := ripgreps[workspace]:
-            flags = await ctx.fs.in_thread(lambda disk: ripgrep.ignore_flags(disk, query, top, in_git=bool(repository)))
-            if flags is not None:
-                matches = await ripgrep.search(ctx.subprocess, program, query, top if found.is_folder else "/", flags)
+            matches = await ripgrep.search(ctx.fs, ctx.subprocess, program, query, top, in_git=bool(repository))
         if matches is None:
             matches = await ctx.fs.in_thread(lambda disk: lines.search(disk, query, top))
         show = found.boundary.show
