@@ -41,6 +41,12 @@ def pointed_at(disk: Disk, pointer: str) -> str:
     )
 
 
+def work_tree(disk: Disk, repository: str) -> str | None:
+    """The linked one that a repository names, if that names it too. A command could forge the first alone."""
+    pointer = disk.resolve(_text(disk, join(repository, "gitdir")).partition("\0")[0].rstrip("\r\n"), repository)
+    return dirname(pointer) if disk.kind(pointer) == "file" and pointed_at(disk, pointer) == repository else None
+
+
 def controls(disk: Disk, repository: str) -> list[str]:
     """Its config and hooks, and the files that they lead to. They need not exist."""
     paths = [join(repository, name) for name in CONTROLS]

@@ -20,6 +20,8 @@ class Confinement:
     hidden_folders: Sequence[str]
     hidden_files: Sequence[str]
     network: bool
+    related: Sequence[str] = ()
+    """Other parts of the workspace's repositories. They stay in sight, even if the temp folder covers them."""
 
 
 class Sandbox(Service, ABC):

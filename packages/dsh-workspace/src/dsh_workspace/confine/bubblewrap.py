@@ -89,7 +89,8 @@ def _mounts(confinement: Confinement, path: list[str]) -> Iterator[Sequence[str]
     yield _KERNEL
     yield "--bind", confinement.temp, _TMP
     # What the work needs of the real /tmp. Being mounts, these names cannot be swapped for symlinks.
-    needed = [steps[1] for item in (confinement.cwd, confinement.temp, *path) if len(steps := lineage(item, _TMP)) > 1]
+    used = (confinement.cwd, confinement.temp, *confinement.related, *path)
+    needed = [steps[1] for item in used if len(steps := lineage(item, _TMP)) > 1]
     for folder in dict.fromkeys(needed):
         yield "--ro-bind-try", folder, folder
     yield "--bind", confinement.temp, confinement.temp

@@ -49,6 +49,7 @@ class Cell:
             hidden_folders=sorted({*found.closed, *(path for path in secrets if kinds[path] == "folder")}),
             hidden_files=sorted({*env_files, *(path for path in secrets if kinds[path] == "file")}),
             network=network,
+            related=found.related,
         )
         return await self._sandbox.wrap(argv, self._confinement)
 
@@ -57,7 +58,7 @@ class Cell:
         if not (paths and self._before.repositories):
             return set()
         root = self._boundary.root
-        looking = Confinement(root, temp, (), (), (), (), network=False)
+        looking = Confinement(root, temp, (), (), (), (), network=False, related=self._before.related)
         argv = await self._sandbox.wrap(["/bin/sh", "-c", _IN_INDEX, "sh", *paths], looking)
         done = await self._subprocess.run(argv, cwd=root)
         return set(os.fsdecode(done.stdout).split("\0"))

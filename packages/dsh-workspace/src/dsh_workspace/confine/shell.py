@@ -23,6 +23,8 @@ _WISHES = {
     "danger-full-access": "run outside the sandbox, with all your rights",
 }
 _PLAIN_OUTPUT = {"NO_COLOR": "1", "TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}
+_CACHES = {"UV_CACHE_DIR": "uv", "GOCACHE": "go-build", "npm_config_cache": "npm"}
+"""These programs fail if they cannot write their cache, and the user's own must stay out of reach."""
 
 
 class GuardedShell(Shell):
@@ -65,7 +67,8 @@ class GuardedShell(Shell):
                 argv = await cell.prepare(argv, temp, writes=rights != "read-only", network=rights == "network")
             if _narrower(permissions.mode(agent), mode):
                 raise ToolError("The sandbox mode has just changed. Try again.", "SANDBOX_DENIED")
-            variables = {**_PLAIN_OUTPUT, "TMPDIR": temp, **self._env, **(env or {})}
+            caches = {name: f"{temp}/.cache/{folder}" for name, folder in _CACHES.items() if cell}
+            variables = {**_PLAIN_OUTPUT, **caches, "TMPDIR": temp, **self._env, **(env or {})}
             process = await subprocess.spawn(argv, cwd=boundary.root, env=variables, pty=pty)
         except (OSError, ValueError) as error:
             raise ToolError(f"The command cannot start: {error}.", "SPAWN_FAILED") from None

@@ -25,9 +25,16 @@ class Survey:
     """Each `.git` and `commondir`, and where it leads."""
     guarded: dict[str, tuple[str, Kind | None]] = field(default_factory=dict)
     """Each path that must stay as it is: its real path, and what is there."""
+    work_trees: list[str] = field(default_factory=list)
+    """Those that `git worktree` has linked to the repositories."""
     env_files: list[str] = field(default_factory=list)
     closed: list[str] = field(default_factory=list)
     """Folders that cannot be listed, and so could hold anything."""
+
+    @property
+    def related(self) -> list[str]:
+        """What git must see: it takes a work tree that is out of sight for deleted, and may prune it."""
+        return sorted({*self.repositories, *self.work_trees})
 
     @property
     def read_only(self) -> list[str]:
@@ -58,6 +65,7 @@ def _examine(disk: Disk, boundary: Boundary, paths: list[str]) -> Survey:
             guarded.extend(git.controls(disk, repository))
             if disk.kind(join(repository, "commondir")):
                 follow(join(repository, "commondir"))
+                found.work_trees += filter(None, [git.work_tree(disk, repository)])
 
     top = git.top_level(disk, boundary.root)
     for path in [*paths, *([join(top, ".git")] if top else [])]:
