@@ -6,6 +6,7 @@ from .permissions import SANDBOX_MODES, Permissions
 from .sandbox import Confinement, Sandbox
 from .shell import Access, Command, Shell
 from .subprocess import Process, Subprocess, TerminalSize, is_secret
+from .tools.read import image_type
 
 __all__ = [
     "SANDBOX_MODES",
@@ -24,5 +25,6 @@ __all__ = [
     "Subprocess",
     "TerminalSize",
     "WorkspaceContext",
+    "image_type",
     "is_secret",
 ]

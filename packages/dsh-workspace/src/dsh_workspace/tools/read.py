@@ -25,12 +25,17 @@ _IMAGE = re.compile(
 )
 
 
+def image_type(data: bytes) -> str | None:
+    """The media type of an image that models take, from its first bytes."""
+    return f"image/{image.lastgroup}" if (image := _IMAGE.match(data)) else None
+
+
 async def view(fs: FileSystem, path: str, size: int, first: int, count: int | None) -> str | ImageBlock:
     start = await fs.read(path, 0, _FIRST_BLOCK)
-    if image := _IMAGE.match(start):
+    if media_type := image_type(start):
         if size > MAX_IMAGE_BYTES:
             raise ToolError(f"The image is over {MAX_IMAGE_BYTES:,} bytes. Make a smaller copy.", "FS_TOO_LARGE")
-        return ImageBlock(await fs.read(path, 0, size), f"image/{image.lastgroup}")
+        return ImageBlock(await fs.read(path, 0, size), media_type)
     if b"\0" in start[:8192]:
         raise ToolError("The file is binary, or text that is not UTF-8.", "FS_NOT_TEXT")
     shown: list[str] = []
