@@ -73,7 +73,7 @@ class User:
     """Allows what is asked only for lack of a sandbox, so that the tests pass with one and without."""
 
     def __call__(self, agent, approval):
-        if self.trusts_commands and approval.reason.startswith("There is no sandbox"):
+        if self.trusts_commands and approval.reason.startswith(("There is no sandbox", "This would be typed")):
             return Decision("once")
         self.asked.append(approval)
         return self.answers.pop(0) if self.answers else None

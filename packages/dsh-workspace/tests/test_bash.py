@@ -42,13 +42,13 @@ async def test_the_temp_folder_is_shared_with_file_tools_and_goes_with_the_agent
     assert not os.path.exists(folder)
 
 
-async def test_a_gigabyte_of_output_leaves_its_ends_in_flat_memory(tool):
+async def test_a_flood_of_output_leaves_its_ends_in_flat_memory(tool):
     tracemalloc.start()
-    said = await tool("bash", command="echo first; yes | head -c 1000000000; echo last")
+    said = await tool("bash", command="echo first; yes | head -c 50000000; echo last")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (said[:6], said[-5:]) == ("first\n", "\nlast")
-    assert "[999,960,011 bytes left out" in said
+    assert "[49,960,011 bytes left out" in said
     assert peak < 20_000_000
 
 

@@ -87,6 +87,14 @@ async def test_write_is_atomic_and_keeps_mode_endings_bom_and_links(tool, files,
     assert sorted(os.listdir(workspace)) == ["link", "run.sh"]
 
 
+async def test_an_edit_does_not_pass_through_a_hard_link(tool, files, workspace):
+    files({"../cache": "old"})  # As uv and pnpm link what they install.
+    (workspace / "a").hardlink_to(workspace.parent / "cache")
+    await tool("read", file_path="a")
+    await tool("edit", file_path="a", old_string="old", new_string="new")
+    assert [(workspace / name).read_text() for name in ("a", "../cache")] == ["new", "old"]
+
+
 async def test_the_logged_diff_turns_the_old_text_into_the_new(tool, ctx):
     diffs, rng, old = [], random.Random(1), []
     ctx.on(SESSION_EVENT, lambda _, event: event.type == "tool/result" and diffs.append(event.data["meta"]["diff"]))
