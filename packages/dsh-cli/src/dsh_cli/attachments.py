@@ -5,15 +5,12 @@ import re
 from pathlib import Path
 
 from dsh_llm import ImageBlock, TextBlock
+from dsh_workspace import image_type
 
 from .running import CommandError
 
 MAX_BYTES = 32 << 20
 
-_IMAGE = re.compile(
-    rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a.{0,800}\0)|(?P<webp>RIFF.{4}WEBPVP8)",
-    re.DOTALL,
-)
 _OPENING = re.compile(r'\n\n<file path=(".*")>\n')
 
 
@@ -37,8 +34,8 @@ def attached_name(text: str) -> str | None:
 def decode(data: bytes, name: str) -> str | ImageBlock:
     if len(data) > MAX_BYTES:
         raise CommandError(f"{name} is over the limit of {MAX_BYTES >> 20} MiB.", 2)
-    if image := _IMAGE.match(data):
-        return ImageBlock(data, f"image/{image.lastgroup}")
+    if media_type := image_type(data):
+        return ImageBlock(data, media_type)
     where = data.find(b"\0")
     try:
         if where < 0:

@@ -8,7 +8,7 @@ from typing import Any
 
 from dsh_agent import Tool, ToolCall, ToolError, ToolResult, approve
 from dsh_llm import ImageBlock, TextBlock, ToolSchema
-from dsh_workspace import Permissions
+from dsh_workspace import Permissions, image_type
 from mcp import types
 from pydantic_core import from_json
 
@@ -17,8 +17,6 @@ from .connection import Connection
 MAX_NAME_CHARS = 64
 MAX_IMAGE_BYTES = 3_750_000
 """5 MB in base64, the least that a provider takes."""
-
-_SIGNATURES = {"png": b"\x89PNG\r\n\x1a\n", "jpeg": b"\xff\xd8\xff", "gif": b"GIF8", "webp": b"RIFF"}
 
 
 def tool_name(server: str, tool: str) -> str:
@@ -87,9 +85,8 @@ def _binary(encoded: str, media_type: str) -> TextBlock | ImageBlock:
         data = base64.b64decode(encoded)
     except ValueError:
         return TextBlock(f"[The server sent {media_type} that is not base64.]")
-    kind = next((kind for kind, start in _SIGNATURES.items() if data.startswith(start)), None)
-    if kind is None or (kind == "webp" and data[8:12] != b"WEBP"):
+    if (kind := image_type(data)) is None:
         return TextBlock(f"[The server sent {len(data):,} bytes of {media_type}, which a model cannot be shown.]")
     if len(data) > MAX_IMAGE_BYTES:
         return TextBlock(f"[The server sent an image that is over the limit of {MAX_IMAGE_BYTES:,} bytes.]")
-    return ImageBlock(data, f"image/{kind}")
+    return ImageBlock(data, kind)
