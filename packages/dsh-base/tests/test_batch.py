@@ -147,6 +147,7 @@ async def test_every_bad_line_is_named_before_anything_is_spent(run, model, out)
         b'{"prompt": "a", "prompt": "b"}': "given twice",
         b'[{"prompt": "a"}]': "A task is an object",
         b"[" * 100_000: "nested too deeply",
+        b'{"prompt": "a", "meta": %b}' % (b"[" * 101 + b"]" * 101): "more than 100 deep",
     }
     with pytest.raises(AgentError) as caught:
         await run(b"\n".join(lines))
@@ -242,6 +243,32 @@ async def test_a_file_that_is_not_this_batch_s_results_is_left_alone(run, model,
     assert (out.read_bytes(), (tmp_path / "notes.json").read_text()) == (before, '{"id": 1, "mine": true}')
     assert sorted(path.name for path in tmp_path.iterdir()) == ["notes.json", "out.jsonl", "tasks.jsonl"]
     assert len(model.requests) == 1
+
+
+@pytest.mark.parametrize("before", [b"", b"\n", b"\xef\xbb\xbf\r\n"])
+async def test_a_task_is_never_taken_for_a_torn_result(run, tmp_path, before):
+    data = before + b'{"id": 1, "prompt": "a"}'
+    with pytest.raises(AgentError, match="something other than a result"):
+        await run(data, output="tasks.jsonl")
+    assert (tmp_path / "tasks.jsonl").read_bytes() == data
+
+
+async def test_the_deepest_meta_can_be_read_back(run, out):
+    tasks = [{"prompt": "a", "meta": json.loads('{"a":' * 100 + "1" + "}" * 100)}]
+    await run(tasks)
+    assert ((await run(tasks)).earlier, rows(out)[0]["meta"]) == (1, tasks[0]["meta"])
+
+
+@pytest.mark.parametrize("saved_at", [0, 1, 2])
+async def test_results_do_not_vanish_when_an_editor_saves_the_file_meanwhile(run, model, out, tmp_path, saved_at):
+    def save(tally, result):
+        if tally.completed == saved_at:
+            shutil.copy(out, tmp_path / "copy").replace(out)
+
+    with pytest.raises(AgentError, match="was replaced"):
+        await run(prompts(*"abc"), concurrency=1, progress=save)
+    await run(prompts(*"abc"), concurrency=1)
+    assert (answers(out), model.asked) == ({1: "A", 2: "B", 3: "C"}, ["a", "b", "c"])
 
 
 async def test_a_failure_stops_no_other_task_and_stands_until_it_is_retried(run, model, out):

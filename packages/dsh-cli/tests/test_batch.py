@@ -1,5 +1,7 @@
 import json
+import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -74,6 +76,30 @@ def test_bad_lines_are_a_usage_error(dsh, tasks, tmp_path):
 def test_tasks_may_come_through_a_pipe(dsh, tmp_path):
     assert dsh("batch", "-", "-m", "echo", "--output", "r.jsonl", input=b'{"prompt": "Hi"}')[0] == 0
     assert json.loads((tmp_path / "r.jsonl").read_text())["text"] == "Echo: Hi"
+
+
+def test_tasks_may_come_through_a_socket(dsh, tmp_path):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(b'{"prompt": "Hi"}')
+        ours.shutdown(socket.SHUT_WR)
+        subprocess.run([DSH, "batch", "-", "-m", "echo", "-o", "r.jsonl"], cwd=tmp_path, stdin=theirs, check=True)
+    assert json.loads((tmp_path / "r.jsonl").read_text())["text"] == "Echo: Hi"
+
+
+def test_ctrl_c_ends_the_wait_for_a_pipe(dsh, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    # Opening a named pipe waits for its reader.
+    with subprocess.Popen([DSH, "batch", pipe, "-m", "echo"]) as process, pipe.open("w"):
+        process.send_signal(signal.SIGINT)
+        assert process.wait(120) == 130
+
+
+def test_a_tiny_cost_with_an_unknown_part_is_unknown(dsh, tasks, tmp_path):
+    arguments = tasks()
+    (tmp_path / "model.yml").write_text(PATCH.replace("10, output: 20", "0.001, output: 0.001"))
+    (tmp_path / "t.jsonl").write_text('{"prompt": "a"}\n{"prompt": "b", "model": "echo"}')
+    assert "Cost     unknown\n" in dsh(*arguments)[2]
 
 
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])

@@ -6,6 +6,7 @@ import os
 import sqlite3
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import anyio
@@ -14,9 +15,10 @@ from dsh_agent import AgentError, DefaultModel
 from dsh_agent.tasks import Task, TaskRunner
 from dsh_llm import Llm, LlmError
 
-from .reading import Tasks, from_file, from_values, invalid
+from .reading import STDIN, Tasks, from_file, from_values, invalid
 
 MAX_PROBLEMS = 20
+_LINES_AT_ONCE = 50
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -63,14 +65,17 @@ class Plan:
         if self._model is not None:
             await self._resolve(None)  # Its mistake is not any line's.
         problems: list[str] = []
-        for count, (line, task) in enumerate(read, 1):
-            if problem := task if isinstance(task, str) else await self._add(line, count, task, folder):
-                problems.append(f"{where}{line}: {problem}")
-            if len(problems) > MAX_PROBLEMS:
-                problems[-1] = f"There are more mistakes, from {where}{line} on."
-                break
-            if not count % 1000:
-                await anyio.lowlevel.checkpoint()
+        place = 0
+        while len(problems) <= MAX_PROBLEMS and (
+            some := await _take(read, blocks=isinstance(tasks, str | os.PathLike))
+        ):
+            for line, task in some:
+                place += 1
+                if problem := task if isinstance(task, str) else await self._add(line, place, task, folder):
+                    problems.append(f"{where}{line}: {problem}")
+                if len(problems) > MAX_PROBLEMS:
+                    problems[-1] = f"There are more mistakes, from {where}{line} on."
+                    break
         if problems:
             raise invalid("\n".join([*problems, "No task was started."]))
         if not self.total:
@@ -127,6 +132,15 @@ class Plan:
             yield Entry(line, digest if copy == 1 else f"{digest}-{copy}", fields[1], Task(*fields), state)
 
 
+async def _take(read: Iterator[tuple[int, Task | str]], *, blocks: bool) -> list[tuple[int, Task | str]]:
+    """A file is read in a thread, or Ctrl-C could not end the wait for a pipe or a terminal."""
+    some = islice(read, _LINES_AT_ONCE)
+    if blocks:
+        return await anyio.to_thread.run_sync(lambda: list(some), abandon_on_cancel=True)
+    await anyio.lowlevel.checkpoint()
+    return list(some)
+
+
 def _folder_of(path: str) -> str:
     """Where relative workspaces start. Tasks that come through a pipe have no folder of their own."""
-    return os.path.dirname(os.path.abspath(path)) if os.path.isfile(path) and path != "/dev/stdin" else os.getcwd()
+    return os.path.dirname(os.path.abspath(path)) if os.path.isfile(path) and path != STDIN else os.getcwd()

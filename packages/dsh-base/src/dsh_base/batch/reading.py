@@ -16,6 +16,9 @@ Tasks: TypeAlias = str | os.PathLike[str] | Iterable[Task | Mapping[str, Any] | 
 
 MAX_LINE_CHARS = 32 << 20
 MAX_ID_CHARS = 1000
+MAX_META_DEPTH = 100
+"""A result that is nested twice as deep could not be read back."""
+STDIN = "/dev/stdin"
 
 _FIELDS = Task.__match_args__
 
@@ -27,7 +30,8 @@ def invalid(message: str) -> AgentError:
 def from_file(path: str) -> Iterator[tuple[int, Task | str]]:
     """Each line's number, and its task or what is wrong with it."""
     try:
-        with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+        source = os.dup(0) if path == STDIN else path  # A socket, as Node gives its children, cannot be opened by name.
+        with open(source, encoding="utf-8-sig", errors="surrogateescape") as file:
             yield from _lines(path, file)
     except OSError as error:
         raise invalid(f"Cannot read {path}: {error.strerror}.") from None
@@ -114,6 +118,12 @@ def _id(value: object) -> str | int | None:
 
 def _meta(value: object) -> object:
     try:
-        return value and json.loads(well_formed(json.dumps(value, ensure_ascii=False)), parse_constant=lambda _: None)
+        value = value and json.loads(well_formed(json.dumps(value, ensure_ascii=False)), parse_constant=lambda _: None)
     except TypeError as error:
         raise ValueError(f"'meta' must be JSON: {error}.") from None
+    level = [value]
+    for _ in range(MAX_META_DEPTH + 1):
+        if not (nested := [item for item in level if isinstance(item, dict | list)]):
+            return value
+        level = [inner for item in nested for inner in (item.values() if isinstance(item, dict) else item)]
+    raise ValueError(f"'meta' is nested more than {MAX_META_DEPTH} deep.")

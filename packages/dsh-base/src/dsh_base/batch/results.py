@@ -74,6 +74,16 @@ class Results:
             self._file.flush()
         except OSError as error:
             raise _unwritable(self._name, error) from None
+        if not self._in_place():
+            problem = f"{self._name} was replaced, moved or deleted while the batch ran."
+            raise AgentError(f"{problem} The session logs have the results that it lacks.", "RESULTS_FAILED")
+
+    def _in_place(self) -> bool:
+        """An editor or git saves a new file under the old name, and what is written to the old one is then lost."""
+        try:
+            return os.path.samestat(os.fstat(self._file.fileno()), self._path.stat())
+        except FileNotFoundError:
+            return False
 
     def _lock(self) -> None:
         if not self._path.parent.is_dir():
@@ -124,6 +134,7 @@ class Results:
         os.replace(self._beside("new"), self._path)
 
     def _read(self) -> Iterator[tuple[bytes, TaskResult, str, str]]:
+        ours = self._marker.exists()
         with self._path.open("rb") as file:
             for number, raw in enumerate(file, 1):
                 line = raw.removeprefix(_BOM).strip(b" \t\r\n\0")
@@ -131,11 +142,12 @@ class Results:
                     result = _RESULT.validate_json(line)
                 except ValidationError:
                     torn = not raw.endswith(b"\n") and _START.startswith(line[: len(_START)])
-                    if not line or (torn and (number > 1 or self._marker.exists())):
+                    if not line or (torn and ours):
                         continue  # The task's log has its result.
                     raise self._invalid(f"has something other than a result on line {number}") from None
                 if (session := _SESSION.fullmatch(result.session_id)) is None:
                     raise self._invalid(f"has a session id on line {number} that is not from a batch")
+                ours = True
                 yield line + b"\n", result, session[1], session[2]
 
     def _remember(self, batch: str) -> None:
@@ -147,7 +159,7 @@ class Results:
     def _end(self, tally: Tally) -> None:
         with suppress(OSError), self._file:  # `add` has reported it.
             _sync(self._file)
-            if tally.completed or tally.failed:
+            if (tally.completed or tally.failed) and self._in_place():
                 self._marker.unlink()
 
     def _invalid(self, problem: str) -> AgentError:

@@ -53,7 +53,7 @@ def batch(
     After an interruption, the same command does only what is left.
     """
     file = "/dev/stdin" if file == "-" else file
-    if output == "-" or (output is None and file.startswith("/dev/")):
+    if output == "-" or (output is None and file.startswith(("/dev/stdin", "/dev/fd/"))):
         raise CommandError("Name a file for the results with --output: a batch goes on from it.", 2)
     results = output or f"{os.path.splitext(file)[0]}.results.jsonl"
 
@@ -144,9 +144,10 @@ def _status(tally: Tally) -> str:
 def _cost(tally: Tally) -> str:
     from dsh_base import describe_cost
 
+    known = describe_cost(tally.cost)
     if tally.unpriced:
-        return f"{describe_cost(tally.cost)} or more" if tally.cost else "unknown"
-    return describe_cost(tally.cost)
+        return f"{known} or more" if tally.cost and known.startswith("$") else "unknown"  # Not "under $0.0001 or more".
+    return known
 
 
 def _duration(seconds: float) -> str:
