@@ -9,13 +9,17 @@ import subprocess
 import sys
 import threading
 from collections import Counter, defaultdict
+from contextlib import suppress
 from pathlib import Path
 from urllib.request import Request, urlopen
 
 import psycopg
 import pytest
+from dsh_agent.tasks import Job, LocalRunner
+from dsh_base import Harness
 from dsh_testkit import call, chat
 from temporalio.client import Client
+from temporalio.service import RPCError
 
 DSH = Path(sys.executable).with_name("dsh")
 PAGE = Path(__file__).parents[2] / "docs" / "cluster.md"
@@ -258,7 +262,7 @@ def test_a_workspace_that_the_workers_lack_fails_its_task_until_it_is_there(flee
 
 
 def test_a_task_that_loses_all_its_workers_fails(fleet, until):
-    fleet.configure(heartbeat_timeout=2, max_attempts=1)
+    fleet.configure(max_attempts=1)
     fleet.hold(lambda worker, task, step: True)
     worker, batch = fleet.worker("a"), fleet.batch(1)
     until(lambda: fleet.held["a"], "the task to start")
@@ -266,6 +270,27 @@ def test_a_task_that_loses_all_its_workers_fails(fleet, until):
     fleet.worker("b")
     assert batch.wait(120) == 1
     assert [result["error"]["code"] for result in fleet.results()] == ["WORKER_LOST"]
+
+
+def test_an_answer_in_the_log_counts_even_if_temporal_never_hears_of_it(fleet, store_patches, until):
+    batch = fleet.batch(0, {"prompt": "Hi", "model": "echo"})
+    fleet.says("batch", "No worker serves")
+    [[(_, job)]] = fleet.logs().values()
+
+    async def answer():
+        async with Harness(store_patches) as harness:
+            await LocalRunner(harness.ctx).run(Job(**job))
+
+    async def terminate():
+        client = await Client.connect(fleet.servers.address)
+        with suppress(RPCError):  # It may not have started yet.
+            await client.get_workflow_handle(job["session_id"]).terminate()
+            return True
+
+    asyncio.run(answer())
+    until(lambda: asyncio.run(terminate()), "the workflow")
+    assert batch.wait(120) == 0
+    assert [result["text"] for result in fleet.results()] == ["Echo: Hi"]
 
 
 def test_a_batch_outlasts_a_restart_of_temporal(fleet, servers, until):

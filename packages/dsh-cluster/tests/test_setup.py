@@ -53,7 +53,14 @@ async def test_the_runner_refuses_a_store_that_workers_cannot_share(closed):
 
 
 @pytest.mark.parametrize(
-    ("url", "why"), [("postgresql://dsh:hunter2@{}/dsh", "refused"), ("postgres:/dsh:hunter2@{}", "is not like")]
+    ("url", "why"),
+    [
+        ("postgresql://dsh:hunter2@{}/dsh", "refused"),
+        ("postgresql://dsh:a%40hunter2@{}/dsh?application_name=me@work", "refused"),
+        ("postgres:/dsh:hunter2@{}", "is not like"),
+        ("postgresql://dsh:a@{0}/hunter2@{0}/dsh", "as %40"),
+        ("postgres://127.0.0.1:hunter2/a@{}/dsh", "as %2F"),
+    ],
 )
 async def test_a_database_that_cannot_be_reached_is_reported_without_its_password(closed, url, why):
     async with Harness(patches(url.format(closed), closed)) as harness:

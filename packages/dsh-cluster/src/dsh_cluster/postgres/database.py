@@ -1,6 +1,7 @@
 """Connections to PostgreSQL, which outlast a restart of the server."""
 
 import logging
+import re
 import secrets
 import time
 from collections.abc import Mapping
@@ -24,6 +25,8 @@ SELECT pg_advisory_lock_shared(%s), set_config('tcp_keepalives_idle', '20', fals
     set_config('tcp_keepalives_interval', '5', false), set_config('tcp_keepalives_count', '5', false)
 """
 _RETRY_SECONDS = 0.25
+# libpq ends the password at its first @ or /, and would then look up and quote the rest as a host, port or database.
+_STRAY_AT = re.compile(r"postgres(ql)?://[^@/]*[@/][^?]*@")
 
 
 class Database:
@@ -32,6 +35,9 @@ class Database:
     def __init__(self, url: str, connections: int, patience: float) -> None:
         self.holder = secrets.randbits(63)
         """Every connection holds the advisory lock of this number, so the server knows whether the process lives."""
+        if _STRAY_AT.match(url):
+            problem = "In the `url` of session-postgres, write an @ in a name or password as %40, and a / as %2F."
+            raise AgentError(problem, "INVALID_CONFIG")
         try:
             given = conninfo_to_dict(url)
         except psycopg.Error:  # Its message quotes the text, which may have a password.

@@ -85,6 +85,8 @@ class TemporalRunner(TaskRunner):
                 if error.code != "SESSION_NOT_FOUND":
                     raise
                 lost = TaskError("WORKER_LOST", "The task's session was deleted while it ran.")
+        if is_over(job, session):  # Its worker may have been lost between the answer and telling Temporal.
+            lost = None
         return logged_result(self.ctx, job, session, lost or _refusal(session))
 
     async def _queue(self, job: Job) -> Session:
