@@ -68,9 +68,12 @@ async def test_an_interrupted_task_sends_the_same_request_again_and_repeats_no_t
 
 
 async def test_a_crash_after_any_event_leads_to_the_whole_answer(ctx, model, monkeypatch):
+    saved = anyio.Event()
+    ctx.on(SESSION_EVENT, lambda session, event: event.type == "assistant/chunk" and saved.set())
+
     async def slow(options):
         yield TextDelta(0, "The ")
-        await anyio.sleep(0.02)
+        await saved.wait()
         yield TextDelta(0, "answer")
         yield Finish()
 
@@ -145,6 +148,7 @@ class Limited(LlmAdapter):
             raise LlmError("Slow down.", "RATE_LIMIT", status=429, retry_after_ms=self.retry_after_ms)
         self.flying += 1
         try:
+            await until(lambda: self.refused)  # However slowly the tasks start, they reach the limit.
             await anyio.sleep(0.02)
         finally:
             self.flying -= 1
