@@ -8,9 +8,8 @@ from typing import Any
 import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream
 from cordis import Context
-from dsh_workspace import Process, Subprocess, TerminalSize
+from dsh_workspace import Process, Subprocess, TerminalSize, without_secrets
 
-from .environment import without_secrets
 from .far.frames import WINDOW
 from .link import Host, Link
 

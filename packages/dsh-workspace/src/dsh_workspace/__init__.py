@@ -1,11 +1,12 @@
 """The world that an agent works in: files, processes, the sandbox, and the tools on top of them."""
 
 from .context import WorkspaceContext
+from .environment import is_secret, without_secrets
 from .fs import Disk, Entry, FileChangedError, FileSystem, Stat
 from .permissions import SANDBOX_MODES, Permissions
 from .sandbox import Confinement, Sandbox
 from .shell import Access, Command, Shell
-from .subprocess import Process, Subprocess, TerminalSize, is_secret
+from .subprocess import Process, Subprocess, TerminalSize
 from .tools.read import image_type
 
 __all__ = [
@@ -27,4 +28,5 @@ __all__ = [
     "WorkspaceContext",
     "image_type",
     "is_secret",
+    "without_secrets",
 ]

@@ -1,6 +1,5 @@
 """`ctx.subprocess`: the seam through which programs start, here or on another machine."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,18 +10,6 @@ from anyio.abc import AsyncResource, ByteReceiveStream, ByteSendStream
 from cordis import Service
 
 SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
-
-_SECRET_NAME = re.compile(
-    r"KEY|PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN|CREDENTIAL|COOKIE|^DSH_|(^|_)(PASS|PAT|AUTH|DSN|HEADERS)$|_PWD$"
-    r"|^GIT_CONFIG_(COUNT|VALUE_)",  # Git fails if these are left without their GIT_CONFIG_KEY_n.
-    re.IGNORECASE,
-)
-_URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
-
-
-def is_secret(name: str, value: str) -> bool:
-    """Whether a variable is kept from every child."""
-    return bool(_SECRET_NAME.search(name) or _URL_WITH_PASSWORD.search(value))
 
 
 class TerminalSize(NamedTuple):
@@ -64,7 +51,7 @@ class Subprocess(Service, ABC):
     ) -> Process:
         """Start a program in a session of its own, on pipes or on a new controlling terminal.
 
-        It gets that machine's environment less what `is_secret`, and then `env`. It does not outlive
+        It gets that machine's environment `without_secrets`, and then `env`. It does not outlive
         dsh, however dsh ends. A program that is missing exits with 127. Other failures are `OSError`.
         """
 

@@ -5,14 +5,13 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 
 import anyio
-from cordis.loader import Loader
-from dsh_llm import Llm
 
-from ..subprocess import SYSTEM_PATH, Process, Subprocess, TerminalSize, is_secret
+from ..environment import without_secrets
+from ..subprocess import SYSTEM_PATH, Process, Subprocess, TerminalSize
 from .pipes import Input, Output
 
 GRACE_SECONDS = 3
@@ -35,28 +34,8 @@ class LocalSubprocess(Subprocess):
     async def spawn(
         self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str] | None = None, pty: TerminalSize | None = None
     ) -> Process:
-        loader = self.ctx.get(Loader)
-        configured = {text for entry in (loader.entries.values() if loader else ()) for text in _secrets(entry.config)}
-        if (llm := self.ctx.get(Llm)) is not None:
-            configured |= {name for p in llm.list_providers() for name in (p.key_env, p.optional_key_env) if name}
-        inherited = {
-            name: value
-            for name, value in os.environ.items()
-            if not (is_secret(name, value) or name in configured or (len(value) > 7 and value.strip() in configured))
-        }
+        inherited = without_secrets(self.ctx, os.environ)
         return _LocalProcess(argv, cwd, {**inherited, "PWD": cwd, **(env or {})}, pty)
-
-
-def _secrets(config: object, *, inside: bool = False) -> Iterator[str]:
-    """The text under keys such as `api_key` and `api_key_env`, since the variable behind one can have any name."""
-    if isinstance(config, Mapping):
-        for key, value in config.items():
-            yield from _secrets(value, inside=inside or is_secret(str(key), ""))
-    elif isinstance(config, list):
-        for value in config:
-            yield from _secrets(value, inside=inside)
-    elif inside and isinstance(config, str):
-        yield config.strip()
 
 
 class _LocalProcess(Process):

@@ -1,11 +1,23 @@
-"""The host's variables that a program may inherit. People export the same keys on all their machines."""
+"""The variables that a program may inherit, on any machine: people export the same keys on all of theirs."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from cordis import Context
 from cordis.loader import Loader
 from dsh_llm import Llm
-from dsh_workspace import is_secret
+
+_SECRET_NAME = re.compile(
+    r"KEY|PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN|CREDENTIAL|COOKIE|^DSH_|(^|_)(PASS|PAT|AUTH|DSN|HEADERS)$|_PWD$"
+    r"|^GIT_CONFIG_(COUNT|VALUE_)",  # Git fails if these are left without their GIT_CONFIG_KEY_n.
+    re.IGNORECASE,
+)
+_URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whether a variable is kept from every child."""
+    return bool(_SECRET_NAME.search(name) or _URL_WITH_PASSWORD.search(value))
 
 
 def without_secrets(ctx: Context, environment: Mapping[str, str]) -> dict[str, str]:
