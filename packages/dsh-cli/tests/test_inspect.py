@@ -104,7 +104,9 @@ def test_plugins_explains_a_tree_that_cannot_start(dsh, patch):
 def test_keys_are_stored_listed_checked_and_removed_without_being_shown(dsh, patch):
     def findings():
         status, out, _ = dsh("doctor", "--json")
-        return status, {finding["subject"]: finding["status"] for finding in json.loads(out)}
+        found = {finding["subject"]: finding["status"] for finding in json.loads(out)}
+        assert {found.pop("sandbox"), found.pop("search")} <= {"ok", "note"}  # As this machine has their programs.
+        return status, found
 
     assert dsh("keys", "set", "acme", input=b"hunter2\n") == (0, "", "Stored ACME_API_KEY.\n")
     assert dsh("keys", "list")[1].split()[-5:] == ["acme", "ACME_API_KEY", "the", "stored", "ACME_API_KEY"]

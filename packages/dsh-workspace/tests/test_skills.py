@@ -66,7 +66,7 @@ async def test_a_project_skill_cannot_link_out_of_the_project(agent, model, work
         ("Just text", "must start with `name`"),
         (skill("Bad Name"), "needs a `name`"),
         (skill("bad", ""), "needs a `description`"),
-        (skill("bad", "Use when: always"), "line 3 is not YAML"),
+        (skill("bad", '"Use" when'), "line 3 is not YAML"),
         (skill("bad").encode("utf-16"), "not UTF-8"),
     ],
 )
@@ -76,6 +76,11 @@ async def test_a_malformed_skill_is_reported_once_and_costs_only_itself(agent, m
     assert "- good: Does it" in (await seen(agent, model))[0]
     [warning] = [message for message in caplog.messages if "bad/SKILL.md is left out" in message]
     assert cause in warning
+
+
+async def test_a_description_is_read_as_prose(agent, model, files):
+    files({".dsh/skills/fix/SKILL.md": skill("fix", "Use when: it's bug #7, or [worse]")})
+    assert "- fix: Use when: it's bug #7, or [worse]" in (await seen(agent, model))[0]
 
 
 async def test_the_doctor_reports_them_too(ctx, dsh_home):

@@ -9,6 +9,8 @@ MAX_DESCRIPTION = 1024
 
 _MAX_HEADER = 16 << 10
 _FENCE = re.compile(r"^---[ \t]*$", re.MULTILINE)
+# People write a description as prose, where YAML would refuse a colon and drop all that follows a hash.
+_PROSE = re.compile(r"^description:[ \t]+([^\s\"'>|].*)(?=\n(?![ \t]))", re.MULTILINE)
 _NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
 
 
@@ -43,13 +45,17 @@ def parse(data: bytes) -> Text:
     return Text(*_header((before + parts[0]).replace("\xa0", " ")), parts[1].strip())
 
 
+def _quoted(line: re.Match[str]) -> str:
+    return "description: '" + line[1].replace("'", "''") + "'"
+
+
 @lru_cache(1024)
 def _header(text: str) -> tuple[str, str, bool]:
     from ruamel.yaml import YAML  # Loaded only where there is a skill.
     from ruamel.yaml.error import YAMLError
 
     try:
-        fields = YAML(typ="base", pure=True).load(text)
+        fields = YAML(typ="base", pure=True).load(_PROSE.sub(_quoted, text))
     except (YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         raise ValueError(
