@@ -12,6 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 
 DSH = Path(sys.executable).with_name("dsh")
 PATIENCE = 30_000
+# A toast would otherwise leave before a slow machine had looked at it.
+LASTING_TOASTS = "{ const set = setTimeout; window.setTimeout = (run, ms) => (ms >= 4000 ? 0 : set(run, ms)); }"
 
 expect.set_options(timeout=PATIENCE)
 
@@ -61,6 +63,7 @@ class Site:
         context = self.browser.new_context(permissions=["clipboard-read", "clipboard-write"], **options)
         self.contexts.append(context)
         context.set_default_timeout(PATIENCE)
+        context.add_init_script(LASTING_TOASTS)
         context.on("weberror", lambda error: self.complaints.append(error.error.stack))
         context.on("console", lambda line: "Content Security" in line.text and self.complaints.append(line.text))
         context.on("request", lambda sent: self.url in sent.url or self.complaints.append(sent.url))

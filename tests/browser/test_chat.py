@@ -8,6 +8,13 @@ PASTE = """(box, [bytes, type]) => {
     clipboardData.items.add(new File([new Uint8Array(bytes)], "pasted", {type}));
     box.dispatchEvent(new ClipboardEvent("paste", {clipboardData, cancelable: true}));
 }"""
+RECORD_POSTS = """() => {
+    const [actions, send] = [[], fetch];
+    window.fetch = (url, options) => (options.method === "POST" && actions.push(url.split("/")[4]), send(url, options));
+    return actions;
+}"""
+SECOND_CLICK = "(button) => button.dispatchEvent(new MouseEvent('click', {detail: 2, bubbles: true}))"
+ENTER_TWICE = "(box) => [1, 2].map(() => box.dispatchEvent(new KeyboardEvent('keydown', {key: 'Enter'})))"
 
 
 def press(page, name):
@@ -127,6 +134,28 @@ def test_text_from_a_model_or_a_tool_stays_text(site):
     expect(page.locator(".prose")).to_contain_text(html)
     expect(page.locator(".subject")).to_have_text(html + "\\u{202e}")
     expect(page.locator("main :is(img, script, a[href^=javascript])")).to_have_count(0)
+    page.get_by_role("link", name="Trace").click()
+    page.get_by_role("button", name="Step 2").click()
+    expect(page.locator(".request")).to_contain_text(html)
+    assert "\u202e" not in page.locator("main").inner_text()
+
+
+def test_a_second_click_or_enter_does_nothing_more(site):
+    site.script({"Go": [[{"call": "ask_user", "question": "Which?", "options": ["Red"]}], "Ok."], "New": ["Yes."]})
+    page = site.open()
+    site.say(page, "Go")
+    expect(page.locator(".ask")).to_be_visible()
+    posts = page.evaluate_handle(RECORD_POSTS)
+    for name in ("Stop", "Red"):
+        page.get_by_role("button", name=name, exact=True).evaluate(SECOND_CLICK)
+    assert posts.json_value() == []
+    press(page, "Red")
+    expect(page.locator(".end")).to_be_visible()
+    press(page, "Edit")
+    page.get_by_label("Edit message").fill("New")
+    page.get_by_label("Edit message").evaluate(ENTER_TWICE)
+    expect(page.locator("article")).to_have_text(["New", "Yes."])
+    assert posts.json_value() == ["answers", "redo"]
 
 
 def test_the_keyboard_is_enough_and_an_input_method_keeps_its_enter(site):
@@ -141,6 +170,7 @@ def test_the_keyboard_is_enough_and_an_input_method_keeps_its_enter(site):
     page.keyboard.press("Shift+Enter")
     page.keyboard.type("x\n")
     expect(page.locator("article")).to_have_text(["你好 x", "好。"])
+    expect(page.get_by_role("button", name="Stop")).to_be_hidden()
 
     page.keyboard.type("/eff")
     expect(page.get_by_role("listbox")).to_contain_text("/effort")

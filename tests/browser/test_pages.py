@@ -39,6 +39,7 @@ def test_edit_regenerate_rename_search_export_fork_and_delete(site):
     expect(said).to_have_text(["One", "A kumquat.", "Two", "B."])
     page.get_by_role("button", name="Regenerate").first.click()
     expect(said).to_have_text(["One", "A kumquat."])
+    expect(page.locator(".end")).to_have_count(1)
     expect(listed).to_have_count(3)
 
     act(page, "Rename")
@@ -61,7 +62,7 @@ def test_edit_regenerate_rename_search_export_fork_and_delete(site):
 
 def test_an_endpoint_is_added_tested_and_used_at_once(site, loopback):
     def listing(request):
-        right = request.headers["authorization"] == "Bearer sk-right"
+        right = request.headers.get("authorization") == "Bearer sk-right"
         return Response.of_json({"data": [{"id": "m1"}]} if right else {}, 200 if right else 401)
 
     loopback.always("/models", listing)
@@ -69,15 +70,16 @@ def test_an_endpoint_is_added_tested_and_used_at_once(site, loopback):
     page = site.open()
     page.get_by_role("link", name="Models").click()
     page.get_by_role("button", name="Add an endpoint").click()
-    for label, text in (("Name", "lab"), ("Base URL", loopback.url), ("API key", "sk-wrong")):
+    for label, text in (("Name", "lab"), ("Base URL", loopback.url)):
         page.get_by_label(label, exact=True).fill(text)
     page.keyboard.press("Enter")
     lab = page.get_by_role("group", name="lab")
-    expect(lab).to_contain_text("refused the key")
-    lab.get_by_role("button", name="Change key").click()
-    page.get_by_label("API key").fill("sk-right")
-    page.keyboard.press("Enter")
-    expect(lab).to_contain_text("It works")
+    expect(lab).to_contain_text("This server needs a key.")
+    for action, key, shown in (("Add a key", "sk-wrong", "refused the key"), ("Change key", "sk-right", "It works")):
+        lab.get_by_role("button", name=action).click()
+        page.get_by_label("API key").fill(key)
+        page.keyboard.press("Enter")
+        expect(lab).to_contain_text(shown)
     lab.get_by_role("button", name="Use lab/m1").click()
     site.converse(page, "Hi")
     expect(page.locator(".prose")).to_have_text("From the lab.")

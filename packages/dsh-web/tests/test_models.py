@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from dsh_base import Harness
 from dsh_testkit import LoopbackProvider, Response, chat
@@ -60,6 +62,32 @@ async def test_a_key_does_not_follow_its_endpoint_to_another_address(server, loo
     assert not list((dsh_home / "keys").iterdir())
     await server("DELETE", "/endpoints/lab")
     assert "lab" not in server.harness.llm.providers
+
+
+async def test_an_endpoint_takes_a_key_later_and_keeps_its_settings(server, loopback):
+    loopback.always("/models", LISTING)
+    loopback.reply(chat.reply("Yes."))
+    await server("PUT", "/endpoints/lab", base_url=loopback.url, model="m2")
+    assert await server.refusal("PUT", "/providers/lab/key", key=" ") == (400, "INVALID_CREDENTIAL")
+    assert (await server("PUT", "/providers/lab/key", key=KEY))["has_key"]
+    await server.say(await server.session(model="lab"), "Hi")
+    (sent,) = [request for request in loopback.requests if request.method == "POST"]
+    assert (sent.headers["authorization"], sent.json["model"]) == (f"Bearer {KEY}", "m2")
+
+
+async def test_a_mistake_in_one_saved_endpoint_is_shown_and_spares_the_others(serve, loopback, dsh_home):
+    saved = {"lab": {"base_url": loopback.url, "apy": "chat", "api_key_env": None}, "two": {"base_url": loopback.url}}
+    (dsh_home / "endpoints.json").write_text(json.dumps(saved, indent=2), "utf-8-sig", newline="\r\n")
+    async with serve() as server:
+
+        async def problems():
+            return [row["problem"] for row in (await server("GET", "/plugins"))["plugins"] if row["problem"]]
+
+        (problem,) = await problems()
+        assert "endpoints.json: Unknown config key 'providers.lab.apy'" in problem
+        assert "two" in server.harness.llm.providers
+        await server("PUT", "/endpoints/lab", base_url=loopback.url)
+        assert await problems() == []
 
 
 async def test_a_bad_endpoint_is_refused_and_nothing_is_kept(server, loopback, dsh_home):

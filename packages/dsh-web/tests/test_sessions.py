@@ -187,6 +187,23 @@ async def test_editing_forks_with_the_images_and_the_choices(server):
     assert (image.content, image.headers["content-type"]) == (PNG, "image/png")
 
 
+async def test_a_running_session_forks_at_its_last_ended_turn_and_is_not_deleted(server):
+    gate = anyio.Event()
+    session = await server.session(held("A", gate), held("B", anyio.Event()))
+    await server("POST", f"{session}/messages", text="One")
+    await server.until(session, lambda _: len(server.model.requests) == 1)
+    assert await server.refusal("POST", f"{session}/fork") == (400, "INVALID_TURN")
+    await server("POST", f"{session}/messages", text="Two", queue=True)
+    gate.set()
+    await server.until(session, lambda _: len(server.model.requests) == 2)
+
+    fork = await server("POST", f"{session}/fork")
+
+    assert (fork["turns"], fork["busy"], fork["queued"]) == (1, False, [])
+    assert await server.refusal("DELETE", session) == (409, "SESSION_BUSY")
+    assert len(await server("GET", "/sessions")) == 2
+
+
 async def test_an_image_that_cannot_be_used_is_refused_before_it_is_logged(server):
     svg, png = (base64.b64encode(data).decode() for data in (b"<svg/>", PNG))
     assert await server.refusal("POST", f"{await server.session()}/messages", images=[svg]) == (400, "INVALID_REQUEST")

@@ -41,15 +41,27 @@ class Endpoints(Service):
         if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name):
             raise AgentError("A name has up to 40 of a-z, 0-9, _ and -.", "INVALID_ENDPOINT")
         route = {"base_url": _checked(base_url), "api": api} | ({"default_model": model} if model else {})
-        if key:  # Named after the address, so that no change of address can send it to another server.
-            digest = hashlib.sha256(f"{name} {route['base_url']}".encode()).hexdigest()[:8]
-            route["api_key_env"] = f"DSH_{name.replace('-', '_')}_{digest}_API_KEY".upper()
+        await self._save(name, route, key or None)
+
+    async def add_key(self, name: str, key: str) -> None:
+        """For one that was added without."""
+        await self._save(name, self.routes[name], key)
+
+    @property
+    def problems(self) -> list[str]:
+        """Why an endpoint that was edited by hand is not served."""
+        return [f"{name} in {self._path}: {fiber.error}" for name, fiber in self._mounted.items() if fiber.error]
+
+    async def _save(self, name: str, route: dict[str, Any], key: str | None) -> None:
+        if key is not None:  # Named after the address, so that no change of address can send it to another server.
+            digest = hashlib.sha256(f"{name} {route.get('base_url')}".encode()).hexdigest()[:8]
+            route = route | {"api_key_env": f"DSH_{name.replace('-', '_')}_{digest}_API_KEY".upper()}
         async with self._changing:
             if name not in self.routes and (name in self.ctx[Llm].providers or name in SHIPPED_ROUTES):
                 raise AgentError(f"There is a provider named {name!r} already. Choose another name.", "NAME_TAKEN")
             _adapter()
             saved = self._read()
-            if key:
+            if key is not None:
                 self.ctx[Credentials].store(route["api_key_env"], key)
             self._write(saved | {name: route})
             await self._unmount(name, keep=route.get("api_key_env"))
@@ -70,7 +82,7 @@ class Endpoints(Service):
 
     async def _unmount(self, name: str, keep: str | None = None) -> None:
         if name in self.routes:
-            variable = self.routes.pop(name).get("api_key_env", "")
+            variable = str(self.routes.pop(name).get("api_key_env"))
             await self._mounted.pop(name).dispose()
             if variable.startswith("DSH_") and variable != keep:
                 self.ctx[Credentials].store(variable, None)

@@ -5,6 +5,7 @@ from typing import Literal
 from dsh_agent import Agent, AgentError, Approval, Decision, Prompt, Turn
 from dsh_base import NEW_SESSION
 from dsh_llm import ImageBlock, LlmError
+from dsh_workspace import image_type
 from pydantic import Field
 from starlette.requests import Request
 
@@ -13,7 +14,7 @@ from ..hub import Hub
 from ..room import Room
 from ..state import state_of
 from ..thread import text_of
-from .sessions import choices_of, choose, fork_of, image_type, room_of
+from .sessions import choices_of, choose, fork_of, room_of
 
 MAX_MESSAGE_BYTES = 32 << 20
 

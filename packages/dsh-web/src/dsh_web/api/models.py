@@ -87,9 +87,12 @@ async def providers(hub: Hub, request: Request) -> object:
 async def set_key(hub: Hub, request: Request) -> object:
     provider = hub.ctx.llm.describe(request.path_params["provider"])
     key = (await read(request, Key)).key.strip(_AROUND_A_KEY) if request.method == "PUT" else None
-    if (variable := provider.key_env or provider.optional_key_env) is None:
+    if variable := provider.key_env or provider.optional_key_env:
+        hub.ctx.credentials.store(variable, key)
+    elif key is not None and (endpoints := hub.ctx.get(Endpoints)) and provider.id in endpoints.routes:
+        await endpoints.add_key(provider.id, key)
+    else:
         raise AgentError(f"{provider.id!r} reads no key from a variable.", "UNSUPPORTED")
-    hub.ctx.credentials.store(variable, key)
     hub.announce("plugins")
     return _describe(hub, hub.ctx.llm.describe(provider.id))
 

@@ -5,6 +5,7 @@ from cordis import ConfigError, explain
 from cordis.loader import Entry, Loader, Row
 from starlette.requests import Request
 
+from ..endpoints import Endpoints
 from ..http import Json, route
 from ..hub import Hub
 
@@ -27,6 +28,9 @@ def _describe(row: Row, entry: Entry | None) -> Json:
 async def plugins(hub: Hub, request: Request) -> object:
     loader = hub.ctx[Loader]
     rows = [_describe(row, loader.entries.get(row.id)) for row in loader.rows if row.is_plugin]
+    if (endpoints := hub.ctx.get(Endpoints)) and endpoints.problems:
+        for row in (row for row in rows if Endpoints.key in row["provides"]):
+            row["problem"] = "\n".join(endpoints.problems)
     return {"plugins": rows, "problem": hub.news["problem"]}
 
 

@@ -6,6 +6,7 @@ from dataclasses import asdict
 import anyio
 from dsh_agent import AgentError, SessionInfo, to_jsonl, to_markdown
 from dsh_base import set_sandbox
+from dsh_workspace import image_type
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -115,8 +116,10 @@ async def delete(hub: Hub, request: Request) -> object:
 
 
 async def fork(hub: Hub, request: Request) -> object:
-    room = await fork_of(hub, await room_of(hub, request), (await read(request, Fork)).turns)
-    return answer(state_of(room), 201)
+    room, turns = await room_of(hub, request), (await read(request, Fork)).turns
+    if turns is None and not any(event.type == "turn/end" for event in room.events):
+        raise AgentError("A fork copies the turns that have ended, and none has yet.", "INVALID_TURN")
+    return answer(state_of(await fork_of(hub, room, turns)), 201)
 
 
 async def export(hub: Hub, request: Request) -> object:
@@ -154,11 +157,6 @@ async def image(hub: Hub, request: Request) -> object:
     if (data := room.images.get(request.path_params["digest"])) is None:
         raise AgentError("This session has no such image.", "NOT_FOUND")
     return Response(data, media_type=image_type(data) or "application/octet-stream")
-
-
-def image_type(data: bytes) -> str | None:
-    starts = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF" + data[4:8] + b"WEBP": "webp"}
-    return next((f"image/{kind}" for start, kind in starts.items() if data.startswith(start)), None)
 
 
 async def trace(hub: Hub, request: Request) -> object:

@@ -8,13 +8,21 @@ import { t } from "./words.js";
 export const chatLink = (id) => `#/s/${id}`;
 export const go = (id) => void (location.hash = chatLink(id));
 
-export async function fork(id, turns) {
-  go((await api("POST", `${sessionPath(id)}/fork`, { turns })).id);
+let forking = false;
+
+/** One at a time: a second press would run the turn, and its tools, in a second fork. */
+async function goOnInFork(path, body) {
+  if (forking) return;
+  forking = true;
+  try {
+    go((await api("POST", path, body)).id);
+  } finally {
+    forking = false;
+  }
 }
 
-export async function redo(id, seq, text) {
-  go((await api("POST", `${sessionPath(id)}/redo`, { seq, text })).id);
-}
+export const fork = (id, turns) => goOnInFork(`${sessionPath(id)}/fork`, { turns });
+export const redo = (id, seq, text) => goOnInFork(`${sessionPath(id)}/redo`, { seq, text });
 
 function rename({ id, title }) {
   const input = h("input", { name: "title", value: title, required: true, maxlength: 200, autocomplete: "off" });

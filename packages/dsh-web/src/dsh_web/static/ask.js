@@ -33,8 +33,7 @@ export function askCard(ask, session) {
       h(".buttons", input, button(t("Answer"), send, ".primary")),
     );
   }
-  // The second half of a double click must not approve the next request, which appears in the same place.
-  const allow = (outcome) => (event) => event.detail < 2 && answer({ outcome });
+  const allow = (outcome) => () => answer({ outcome });
   const refuse = () => answer({ outcome: "refused", text: why.value });
   const why = line(t("Or say what to do instead"), refuse);
   const subject = {

@@ -80,7 +80,7 @@ export function chatPage(signal, id) {
       h(
         "p",
         t(
-          "No provider has a key yet. Add one, pick a local model below, or try the page with Echo, which repeats what you say.",
+          "No model is chosen yet. Add a key, pick a model below, or try the page with Echo, which repeats what you say.",
         ),
       ),
       h(".buttons", h("a.button.primary", { href: "#/models" }, t("Add a key")), button(t("Try Echo"), tryEcho)),

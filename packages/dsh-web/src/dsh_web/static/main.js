@@ -92,6 +92,13 @@ function onKey(event) {
   event.preventDefault();
 }
 
+// The second half of a double click would land on whatever has taken the button's place: Stop, or the next approval.
+function onClick(event) {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
 const proof = location.hash.match(/^#proof=(\w+)$/)?.[1];
 const refused = location.hash === "#refused";
 if (proof) localStorage.setItem("proof", proof);
@@ -119,6 +126,7 @@ if (!locked) {
   hear("asking", (now) => ((asking = now), entitle()));
   addEventListener("hashchange", navigate);
   addEventListener("keydown", onKey);
+  addEventListener("click", onClick, { capture: true });
   document.addEventListener("visibilitychange", connect);
   navigate();
 }

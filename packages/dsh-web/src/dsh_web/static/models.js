@@ -17,7 +17,7 @@ function use(model) {
 }
 
 export function modelsPage(signal) {
-  let [providers, offered] = [[], []];
+  let [providers, offered, drawn] = [[], [], ""];
   const [tests, expanded] = [new Map(), new Set()];
   const list = h("div");
 
@@ -28,17 +28,23 @@ export function modelsPage(signal) {
     await refresh();
   }
 
+  function saved(id) {
+    // Echo only stood in for a real model.
+    if (localStorage.getItem("model")?.startsWith("echo/")) localStorage.removeItem("model");
+    attempt(test)(id);
+  }
+
   function askForKey(provider) {
-    const hint = t("It is stored on this machine as {variable}, and is never shown again.", {
-      variable: provider.key_env,
-    });
+    const hint =
+      provider.key_env &&
+      t("It is stored on this machine as {variable}, and is never shown again.", { variable: provider.key_env });
     dialog(
       t("Key for {name}", provider),
       field(t("API key"), input("key", { type: "password", required: true }), hint),
       t("Save and test"),
       async (form) => {
         await api("PUT", `${path(provider.id)}/key`, form);
-        attempt(test)(provider.id);
+        saved(provider.id);
       },
     );
   }
@@ -71,7 +77,7 @@ export function modelsPage(signal) {
       if (providers.some(({ id }) => id === name))
         throw new Error(t("There is a provider named {name} already.", { name }));
       await api("PUT", `/endpoints/${encodeURIComponent(name)}`, endpoint);
-      attempt(test)(name);
+      saved(name);
     });
   }
 
@@ -107,6 +113,7 @@ export function modelsPage(signal) {
         { "aria-label": t("Use {model}", { model }), title: t("Use {model}", { model }), onclick: () => use(model) },
         model.slice(id.length + 1),
       );
+    const lacksKey = endpoint && !has_key && tested?.error?.code === "AUTH";
     const more = models.length > SHOWN && !expanded.has(id);
     return h(
       ".provider",
@@ -116,11 +123,11 @@ export function modelsPage(signal) {
         h(".heading", h("h3", provider.name), h("small", [endpoint?.base_url, key].filter(Boolean).join(" · "))),
         tested === null && h("span.spinner", { role: "img", "aria-label": t("Running") }),
         tested && !tested.error && h("span.works", { role: "status" }, icon("check"), t("It works")),
-        key_env &&
+        (key_env || endpoint) &&
           button(
             has_key ? t("Change key") : t("Add a key"),
             () => askForKey(provider),
-            needs_key && !has_key ? "" : ".quiet",
+            (needs_key && !has_key) || lacksKey ? "" : ".quiet",
           ),
         (has_key || !needs_key) &&
           button(
@@ -129,7 +136,8 @@ export function modelsPage(signal) {
           ),
         (endpoint || stored) && iconButton("trash", t("Remove"), () => forget(provider)),
       ),
-      tested?.error && h("p.problem", { role: "alert" }, tested.error.message),
+      tested?.error &&
+        h("p.problem", { role: "alert" }, lacksKey ? t("This server needs a key.") : tested.error.message),
       has_key &&
         key_source === key_env &&
         tests.has(id) &&
@@ -146,6 +154,9 @@ export function modelsPage(signal) {
   function draw() {
     const groupOf = (provider) =>
       provider.has_key || provider.endpoint || modelsOf(provider).length ? 0 : provider.needs_key ? 1 : 2;
+    const now = JSON.stringify([providers, providers.map(modelsOf), [...tests], [...expanded]]);
+    if (now === drawn) return; // Or a button could be replaced in the middle of a click.
+    drawn = now;
     const focused = list.contains(document.activeElement) && document.activeElement.closest(".provider")?.ariaLabel;
     const section = (title, group) => {
       const members = providers.filter((provider) => groupOf(provider) === group);

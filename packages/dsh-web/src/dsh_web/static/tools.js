@@ -88,7 +88,7 @@ export function toolCall({ call, result, approval, subagent }, session, open) {
     subagent &&
       h(
         ".subagent",
-        h("span", say(subagent)),
+        h("span", visible(say(subagent))),
         h("a", { href: chatLink(subagent.facts.session) }, t("Open its session")),
       ),
   );

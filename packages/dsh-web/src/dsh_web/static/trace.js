@@ -10,32 +10,33 @@ import { duration, t, tokens } from "./words.js";
 
 const PAGE = 20;
 const json = (value) => JSON.stringify(value, null, 2);
+const exact = (text) => h("pre", visible(text));
 
 function message({ role, content }, session, open) {
   const block = (part) => {
     if (part.type === "image") return pictures(session, [part.sha256]);
     if (part.type === "tool-result") return [h("h4", `${part.type} ${part.tool_call_id}`), part.content.map(block)];
-    if (part.type === "tool-call") return [h("h4", `${part.type} ${part.name} ${part.id}`), h("pre", part.arguments)];
-    return [part.type !== "text" && h("h4", part.type), h("pre", part.text)];
+    if (part.type === "tool-call") return [h("h4", `${part.type} ${part.name} ${part.id}`), exact(part.arguments)];
+    return [part.type !== "text" && h("h4", part.type), exact(part.text)];
   };
   const gist = (part) => part?.text ?? part?.name ?? gist(part?.content?.[0] ?? { text: part?.type ?? "" });
   return section(role, gist(content.at(-1)), () => content.map(block), open);
 }
 
 const section = (name, gist, body, open) =>
-  fold(".part", [icon("right"), h("strong", name), h("span", gist.slice(0, 200))], body, open);
+  fold(".part", [icon("right"), h("strong", name), h("span", visible(gist.slice(0, 200)))], body, open);
 
 function requestView(sent, session) {
   const { system, tools = [], messages, ...settings } = sent;
   const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value));
   const tool = ({ name, description, parameters }) =>
-    section(name, description, () => [h("pre", description), h("pre", json(parameters))]);
+    section(name, description, () => [exact(description), exact(json(parameters))]);
   return [
     h(
       "dl.figures",
       Object.entries(settings).map(([name, value]) => [h("dt", name), h("dd", shown(value))]),
     ),
-    system && section(t("System prompt"), system, () => h("pre", system)),
+    system && section(t("System prompt"), system, () => exact(system)),
     tools.length > 0 &&
       section(t("Tools ({count})", { count: tools.length }), tools.map(({ name }) => name).join(", "), () =>
         tools.map(tool),

@@ -88,8 +88,8 @@ export default {
   "Need a key": "需要密钥",
   "Needs no key": "无需密钥",
   "New session": "新会话",
-  "No provider has a key yet. Add one, pick a local model below, or try the page with Echo, which repeats what you say.":
-    "还没有配置密钥。你可以添加密钥、在下方选择本地模型，或先用只会复述的 Echo 试一试。",
+  "No model is chosen yet. Add a key, pick a model below, or try the page with Echo, which repeats what you say.":
+    "还没有选择模型。可以添加密钥、在下方选择模型，或用 Echo 试一试，它会重复你说的话。",
   "No session has those words.": "没有包含这些词的会话。",
   "Nothing has changed.": "没有变化。",
   "Open its session": "打开它的会话",
@@ -153,6 +153,7 @@ export default {
   "The turn has ended.": "本轮已结束。",
   "The variable {key_env} comes before any stored key.": "环境变量 {key_env} 优先于已保存的密钥。",
   Theme: "主题",
+  "This server needs a key.": "此服务器需要密钥。",
   "There is a provider named {name} already.": "已有名为 {name} 的提供方。",
   Thinking: "思考中",
   "This is a subagent's session.": "这是子智能体的会话。",
