@@ -85,6 +85,11 @@ async def test_an_answer_that_is_not_whole_is_an_error(connect, loopback, respon
     assert (await failure_of(connect())).code == code
 
 
+async def test_a_dropped_connection_is_put_in_plain_words(connect, loopback):
+    loopback.reply(Response([chat.text("a")], drop=True))
+    assert str(await failure_of(connect())).startswith("The connection to plain broke: the answer was cut off.")
+
+
 @pytest.mark.parametrize(
     "response",
     [

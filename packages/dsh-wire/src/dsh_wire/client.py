@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 import aiohttp
 import anyio
 import httpx
+from aiohttp.http_exceptions import ContentLengthError, TransferEncodingError
 from dsh_llm import LlmError, StreamChunk
 from httpx_aiohttp import HttpxAiohttpClient
 
@@ -24,6 +25,7 @@ HEADERS = {"user-agent": "dsh-python", "content-type": "application/json"}
 
 _parsed = lru_cache(maxsize=256)(httpx.URL)
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+_CUT = (ContentLengthError, TransferEncodingError)
 _BAD_PROXY = (aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError)
 _NOT_CONNECTED = (
     aiohttp.ClientConnectorError,
@@ -144,6 +146,8 @@ class HttpClient:
         if isinstance(error, _NOT_CONNECTED):
             never = endpoint.base_url not in self._reached
             return endpoint.unreachable(error, permanent=never, proxy=isinstance(error, _BAD_PROXY))
+        if isinstance(error, _CUT) or isinstance(error.__cause__, _CUT):  # Their own text reads like an HTTP 400.
+            return endpoint.broke(EOFError("the answer was cut off"))
         return endpoint.timed_out(self.idle_timeout) if isinstance(error, TimeoutError) else endpoint.broke(error)
 
 
