@@ -160,7 +160,7 @@ for entry in SUITES.items():
 def bench(session: nox.Session) -> None:
     """Measure dsh and its peers side by side. Arguments choose benchmarks by name."""
     install_all(session, "uv", "openai-agents", *group("test"), *group("browser"), *group("ssh"))
-    peers = Path(session.create_tmp()) / "peers"
+    peers = Path(session.virtualenv.location) / "peers"
     session.run("uv", "venv", "--quiet", "--allow-existing", "--python", sys.executable, str(peers))
     session.run("uv", "pip", "install", "--quiet", "--python", str(peers), *group("peers"))
     session.run("python", "tests/benchmarks/run.py", "--peers", str(peers), *session.posargs)
