@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ SUITES = {
 }
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each of the many processes that tests start compiles everything.
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores Ctrl-C, and tests would inherit it.
 
 nox.needs_version = ">=2025.5.1"
 nox.options.default_venv_backend = "uv"  # Only uv finds siblings in the workspace.
