@@ -128,10 +128,12 @@ def _spending(transcript: Transcript, prices: Prices | None) -> tuple[dict[int, 
 
 
 def _cells(label: str, figures: dict[str, Any]) -> list[str]:
+    from dsh_base import describe_cost
+
     usage, cost = figures["usage"], figures["cost"]
     sent = usage["input_tokens"] + usage["cache_read_tokens"] + usage["cache_write_tokens"]
     counts = (f"{count:,}" for count in (sent, usage["cache_read_tokens"], usage["output_tokens"]))
-    return [label, *counts, "unknown" if cost is None else f"${cost:.{4 if cost >= 0.001 else 6}f}"]
+    return [label, *counts, "unknown" if cost is None else describe_cost(cost)]
 
 
 @sessions.command()
