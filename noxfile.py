@@ -161,11 +161,14 @@ for entry in SUITES.items():
 @nox.session(default=False)
 def bench(session: nox.Session) -> None:
     """Measure dsh and its peers side by side. Arguments choose benchmarks by name."""
-    install_all(session, "uv", "openai-agents", *group("test"), *group("browser"), *group("ssh"))
-    peers = Path(session.virtualenv.location) / "peers"
-    session.run("uv", "venv", "--quiet", "--allow-existing", "--python", sys.executable, str(peers))
-    session.run("uv", "pip", "install", "--quiet", "--python", str(peers), *group("peers"))
-    session.run("python", "tests/benchmarks/run.py", "--peers", str(peers), *session.posargs)
+    install_all(session, "uv", *group("bench"), *group("test"), *group("browser"), *group("ssh"))
+    options = []
+    for name in ("peers", "original"):
+        venv = str(Path(session.virtualenv.location) / name)
+        session.run("uv", "venv", "--quiet", "--allow-existing", "--python", sys.executable, venv)
+        session.run("uv", "pip", "install", "--quiet", "--python", venv, *group(name))
+        options += [f"--{name}", venv]
+    session.run("python", "tests/benchmarks/run.py", *options, *session.posargs)
 
 
 @nox.session(venv_backend="micromamba", default=False, tags=["slow"])
