@@ -140,10 +140,11 @@ async def test_compacting_on_request_keeps_the_last_answer(ctx, on):
     assert not await ctx.compaction.compact(agent)
     await agent.run("word " * 500)
     await agent.run("more " * 500)
-    before, window = await ctx.compaction.fill(agent)
+    before, window = await ctx.compaction.fill(agent.session.transcript, agent.model)
     assert await ctx.compaction.compact(agent)
     assert [message.text[-4:] for message in agent.session.derive_messages()] == ["far.", "Done"]
-    assert ((await ctx.compaction.fill(agent))[0] < before / 4, window) == (True, 100_000)
+    after, unknown = await ctx.compaction.fill(agent.session.transcript, "gone/m")
+    assert (after < before / 4, window, unknown) == (True, 100_000, None)
 
 
 @pytest.mark.parametrize("stated", [4000, None])

@@ -85,7 +85,7 @@ async def test_cost_adds_up_and_says_when_it_cannot(say, agent, model):
         "Cost     $0.0040",
     ]
     await agent.run("Go")
-    assert "Cost     unknown" in (await say("/cost")).text
+    assert "Cost     at least $0.0040: a price or a token count is missing." in (await say("/cost")).text
 
 
 async def test_compact_shortens_the_history(say, agent, model):

@@ -79,3 +79,4 @@ async def test_retries_fallbacks_subagents_and_limits_are_put_into_words(dsh_hom
 
 def test_a_small_cost_is_never_shown_as_zero():
     assert list(map(describe_cost, [0, 0.00002, 0.0123, 1234.5])) == ["$0.00", "under $0.0001", "$0.0123", "$1,234.50"]
+    assert [describe_cost(None, known) for known in (0, 0.00002, 2)] == ["unknown", "unknown", "at least $2.00"]

@@ -131,7 +131,7 @@ class Thread:
             if self._is_news("title", title := self.agent.session.transcript.title) and title:
                 self.outbox.put(schema.SessionInfoUpdate(title=title))
             await self._show_commands()
-            spent = await spending(self.agent)
+            spent = await spending(self.agent.ctx, self.agent.session.transcript, self.agent.model)
             if spent.context is not None and spent.window:
                 cost = None if spent.cost is None else schema.Cost(amount=spent.cost, currency="USD")
                 self.outbox.put(schema.UsageUpdate(used=spent.context, size=spent.window, cost=cost))

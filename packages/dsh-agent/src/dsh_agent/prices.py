@@ -55,6 +55,10 @@ class Prices(Service):
             total += cost
         return total
 
+    def at_least(self, requests: Iterable[Spent]) -> float:
+        """US dollars for those of these whose cost is known, as when an answer was cut off before its counts came."""
+        return sum((self._cost(request) or 0 for request in requests), 0.0)
+
     def _cost(self, request: Spent) -> float | None:
         own = self._own.get(f"{request.provider}/{request.model}") or self._own.get(request.provider)
         if request.usage is None or (own is None and request.provider not in _LISTS):

@@ -195,14 +195,15 @@ async def _compact(agent: Agent, argument: str) -> Outcome:
     _between_turns(agent, "compact", argument)
     if (compaction := agent.ctx.get(Compaction)) is None:
         raise _mistake("The row `compaction` is turned off.")
-    before, _ = await compaction.fill(agent)
+    before, _ = await compaction.fill(agent.session.transcript, None)
     if not await compaction.compact(agent):
         return Outcome("There is nothing to compact.")
-    return Outcome(f"The history went from about {before:,} to {(await compaction.fill(agent))[0]:,} tokens.")
+    after, _ = await compaction.fill(agent.session.transcript, None)
+    return Outcome(f"The history went from about {before:,} to {after:,} tokens.")
 
 
 async def _cost(agent: Agent, argument: str) -> Outcome:
-    return Outcome(str(await spending(agent)))
+    return Outcome(str(await spending(agent.ctx, agent.session.transcript, agent.model)))
 
 
 async def _tools(agent: Agent, argument: str) -> Outcome:

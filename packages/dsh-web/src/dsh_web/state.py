@@ -61,7 +61,7 @@ async def measure(room: Room) -> None:
     context, window = log.history.measured[0] or None, None
     if agent and compaction:
         with suppress(LlmError):
-            counted, window = await compaction.fill(agent)
+            counted, window = await compaction.fill(log, agent.model)
             context = counted if agent.session.transcript.turn == log.turn else context
     room.spending = {"usage": asdict(usage), "requests": len(spent), "cost": cost, "context": context, "window": window}
     room.spending_at = mark

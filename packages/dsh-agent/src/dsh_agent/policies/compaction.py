@@ -12,6 +12,7 @@ from pydantic import Field, PositiveInt
 
 from ..hooks import AGENT_REQUEST, REQUEST_ERROR
 from ..session.session import Session
+from ..session.transcript import Transcript
 from ..tokens import context_tokens, header_tokens, message_tokens
 from .shrinking import prune, summarise, tail_start
 
@@ -43,9 +44,13 @@ class Compaction(Service):
         ctx.on(AGENT_REQUEST, self._before_request, prepend=True)
         ctx.on(REQUEST_ERROR, self._recover, prepend=True)
 
-    async def fill(self, agent: Agent) -> tuple[int, int | None]:
-        """About how many tokens the next request has, and the model's window if that is known."""
-        return context_tokens(agent.session.transcript), await self._window(*await self.ctx[Llm].route(agent.model))
+    async def fill(self, transcript: Transcript, model: str | None) -> tuple[int, int | None]:
+        """About how many tokens a session's next request has, and the window of `model` if that is known."""
+        tokens = context_tokens(transcript)
+        try:
+            return tokens, await self._window(*await self.ctx[Llm].route(model)) if model else None
+        except LlmError:  # Its adapter is gone, which the next request will say.
+            return tokens, None
 
     async def compact(self, agent: Agent) -> bool:
         """Summarise all but the last exchange, once the running turn has ended. Returns whether it got shorter."""

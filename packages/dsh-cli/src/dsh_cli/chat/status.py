@@ -23,7 +23,7 @@ class Status:
         self._stale = anyio.Event()
         if self._agent is not None and self._agent.session.transcript.turn:
             try:
-                self._spent = await spending(self._agent)
+                self._spent = await spending(self._agent.ctx, self._agent.session.transcript, self._agent.model)
             except LlmError:
                 self._spent = None
 
