@@ -7,7 +7,7 @@ from pathlib import Path
 from dsh_llm import ImageBlock, TextBlock
 from dsh_workspace import image_type
 
-from .running import CommandError
+from .errors import CommandError
 
 MAX_BYTES = 32 << 20
 

@@ -12,8 +12,9 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from .choosing import Choice, agent_options
-from .running import CommandError, boot_options, run_command
+from .errors import CommandError
+from .options import Choice, agent_options, boot_options
+from .runner import run_command
 
 
 class _Commands(click.Group):

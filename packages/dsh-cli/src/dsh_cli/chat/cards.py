@@ -7,9 +7,9 @@ from dsh_agent import Approval
 from dsh_base import CallSummary, ResultSummary
 from rich.text import Text
 
-from .. import asking
+from .. import approvals
 from ..attachments import attached_name
-from ..terminal import one_line
+from ..safe_text import one_line
 from .paint import diff_style, hang, labelled, text, wrap
 from .plugin import Chat
 
@@ -18,7 +18,7 @@ _MESSAGE_LINES = 20
 _MARKED_TODO = {"completed": ("☑ ", "dim"), "in_progress": ("▶ ", "bold")}
 
 
-class Folder:
+class Fold:
     """Cuts long text short, and remembers whether it did. With no settings, it cuts nothing."""
 
     def __init__(self, width: int, config: Chat.Config | None) -> None:
@@ -42,14 +42,14 @@ class Folder:
         return rows
 
 
-def user_rows(message: Mapping[str, Any], folder: Folder) -> list[Text]:
+def user_rows(message: Mapping[str, Any], fold: Fold) -> list[Text]:
     rows: list[Text] = []
     for block in message["content"]:
         name = attached_name(block["text"]) if block["type"] == "text" else block["media_type"]
         if name:
-            rows += wrap(text(f"Attached {name}", "dim"), folder.width - 2)
+            rows += wrap(text(f"Attached {name}", "dim"), fold.width - 2)
         else:
-            whole = Folder(folder.width, None) if len(block["text"]) < 2000 else folder
+            whole = Fold(fold.width, None) if len(block["text"]) < 2000 else fold
             rows += whole.rows(block["text"], _MESSAGE_LINES, 2, "bold")
     return hang(Text("> ", "bold blue"), rows)
 
@@ -60,24 +60,24 @@ def call_line(call: CallSummary, width: int) -> Text:
     return line
 
 
-def tool_rows(call: CallSummary, result: ResultSummary, folder: Folder, *, approved: str) -> list[Text]:
+def tool_rows(call: CallSummary, result: ResultSummary, fold: Fold, *, approved: str) -> list[Text]:
     """A diff that the user has just `approved` is not shown again."""
-    config = folder.config or Chat.Config()
+    config = fold.config or Chat.Config()
     label = Text.assemble(("● ", _MARKS[result.status]), text(one_line(call.tool, 40), "bold"), " ")
     said = " ".join(filter(None, [call.subject, call.detail and f"({call.detail})"]))
-    rows = hang(label, folder.rows(said, config.output_lines, label.cell_len))
+    rows = hang(label, fold.rows(said, config.output_lines, label.cell_len))
     if result.diff and result.status == "done":
         hunks = f"\n{result.diff}".partition("\n@@")[2]
         body = [Text(result.brief, "dim")]
         if hunks and result.diff != approved:
-            body += folder.rows(f"@@{hunks}", config.diff_lines, 4, None)
+            body += fold.rows(f"@@{hunks}", config.diff_lines, 4, None)
     elif result.status in ("refused", "interrupted"):
-        body = wrap(text(result.brief, "yellow"), folder.width - 4)
-    elif call.kind in ("read", "search", "fetch") and result.status == "done" and folder.config:
-        body, folder.folded = folder.rows(result.brief, 1, 4, "dim"), result.lines > 1
+        body = wrap(text(result.brief, "yellow"), fold.width - 4)
+    elif call.kind in ("read", "search", "fetch") and result.status == "done" and fold.config:
+        body, fold.folded = fold.rows(result.brief, 1, 4, "dim"), result.lines > 1
     else:
         style = "red" if result.status == "failed" and not result.exit_code else "dim"
-        body = folder.rows(result.output or result.brief, config.output_lines, 4, style, tail=call.kind == "execute")
+        body = fold.rows(result.output or result.brief, config.output_lines, 4, style, tail=call.kind == "execute")
     return rows + hang(Text("  └ ", "dim"), body)
 
 
@@ -92,12 +92,12 @@ def todo_rows(todos: Sequence[Mapping[str, Any]], width: int) -> list[Text]:
 
 
 def approval_rows(approval: Approval, width: int, height: int) -> list[Text]:
-    reason, *covers = asking.heading(approval)
+    reason, *covers = approvals.heading(approval)
     rows = labelled("? ", reason, width, "bold yellow")
     rows += [row for line in covers for row in labelled("  ", line, width, "dim")]
     subject = [
         Text.assemble((gutter, "dim"), (row, diff_style(line) if approval.kind == "diff" else "bold"))
-        for gutter, row, line in asking.subject_rows(approval, width)
+        for gutter, row, line in approvals.subject_rows(approval, width)
     ]
-    warning = asking.overflow(len(subject), height - 3)
+    warning = approvals.overflow(len(subject), height - 3)
     return rows + subject + (labelled("! ", warning, width, "bold red") if warning else [])

@@ -7,7 +7,7 @@ import anyio
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
-from ..terminal import one_line, plain
+from ..safe_text import one_line, plain
 from . import mentions
 
 Choices = Sequence[tuple[str, str]]

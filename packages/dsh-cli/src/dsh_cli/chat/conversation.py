@@ -20,9 +20,9 @@ from dsh_workspace import Permissions
 from rich.text import Text
 
 from ..attachments import attach
-from ..choosing import Choice
-from ..running import CommandError, as_command_error
-from . import keys, welcome
+from ..errors import CommandError, as_command_error
+from ..options import Choice
+from . import key_bindings, welcome
 from .completer import ChatCompleter, Choices
 from .following import follow
 from .mentions import mentioned
@@ -128,7 +128,7 @@ class Conversation:
             self._screen.leave()
         elif name == "help":
             commands = [f"  /{command:14}  {about}" for command, about in await self._choices(None)]
-            self._print("\n".join([*commands, "", keys.HELP]))
+            self._print("\n".join([*commands, "", key_bindings.HELP]))
         elif name == "key":
             llm, credentials = self._harness.llm, self._harness.ctx[Credentials]
             self._print(await welcome.add_key(self._screen, llm, credentials, argument))

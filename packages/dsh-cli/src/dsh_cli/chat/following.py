@@ -17,8 +17,8 @@ from dsh_agent import (
 from dsh_llm import Delta
 from rich.text import Text
 
-from .. import asking
-from ..running import as_command_error
+from .. import approvals
+from ..errors import as_command_error
 from .cards import approval_rows
 from .paint import labelled
 from .screen import Screen
@@ -59,14 +59,14 @@ async def follow(agent: Agent, screen: Screen, status: Status) -> None:
         def rows() -> list[Text]:
             return approval_rows(approval, screen.width, screen.output.get_size().rows)
 
-        return asking.decision(await screen.ask(rows, asking.CHOICES))
+        return approvals.decision(await screen.ask(rows, approvals.CHOICES))
 
     async def answer(whose: Agent, question: Question) -> str:
         def rows() -> list[Text]:
-            return labelled("? ", "\n".join(asking.question_lines(question)), screen.width, "bold yellow")
+            return labelled("? ", "\n".join(approvals.question_lines(question)), screen.width, "bold yellow")
 
         prompt = "Type a number, or your own answer" if question.options else "Type your answer"
-        return asking.answer_to(question, await screen.ask(rows, prompt))
+        return approvals.answer_to(question, await screen.ask(rows, prompt))
 
     status.update(agent)
     agent.ctx.on(SESSION_EVENT, on_event)

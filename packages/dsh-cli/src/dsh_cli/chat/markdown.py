@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 from rich.text import Text
 
-from ..terminal import plain
+from ..safe_text import plain
 from .paint import NARROWEST, hang, text, wrap
 
 _INLINE = {"em": "italic", "strong": "bold", "s": "strike", "code_inline": "cyan", "link": "underline"}

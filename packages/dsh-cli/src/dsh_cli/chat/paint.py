@@ -8,7 +8,7 @@ from rich.color import ColorSystem
 from rich.console import Console
 from rich.text import Text
 
-from ..terminal import plain
+from ..safe_text import plain
 
 NARROWEST = 8
 

@@ -27,9 +27,9 @@ from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 from rich.text import Text
 
-from ..terminal import plain
+from ..safe_text import plain
 from .history import PrivateHistory
-from .keys import key_bindings
+from .key_bindings import key_bindings
 from .paint import ansi, labelled, text, wrap
 from .plugin import Chat
 from .view import View

@@ -11,8 +11,8 @@ from dsh_base import CallSummary, describe_event, summarise_call, summarise_resu
 from dsh_llm import Delta
 from rich.text import Text
 
-from ..terminal import one_line
-from .cards import Folder, call_line, todo_rows, tool_rows, user_rows
+from ..safe_text import one_line
+from .cards import Fold, call_line, todo_rows, tool_rows, user_rows
 from .paint import hang, labelled, text
 from .plugin import Chat
 from .streaming import MarkdownStream
@@ -20,7 +20,7 @@ from .streaming import MarkdownStream
 _LEVELS = {"info": ("· ", "dim"), "warning": ("! ", "yellow"), "error": ("✗ ", "red")}
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
-Card = Callable[[Folder], list[Text]]
+Card = Callable[[Fold], list[Text]]
 
 
 class View:
@@ -67,7 +67,7 @@ class View:
     def unfold(self) -> None:
         """Print in full the newest thing that is folded."""
         if self._folded:
-            self.print(self._folded.pop()(Folder(self._width(), None)))
+            self.print(self._folded.pop()(Fold(self._width(), None)))
         else:
             self.say("Nothing more is folded.")
 
@@ -149,9 +149,9 @@ class View:
             self.say(notice.text, notice.level)
 
     def _card(self, card: Card) -> None:
-        folder = Folder(self._width(), self._config())
-        self.print(card(folder))
-        if folder.folded:
+        fold = Fold(self._width(), self._config())
+        self.print(card(fold))
+        if fold.folded:
             self._folded.append(card)
 
     def _message(self, data: Mapping[str, Any]) -> None:
@@ -180,11 +180,11 @@ class View:
     def _end_reasoning(self) -> None:
         thought, self._reasoning = "".join(self._reasoning).strip(), []
 
-        def card(folder: Folder) -> list[Text]:
-            if folder.config and not folder.config.show_reasoning:
-                folder.folded = True
+        def card(fold: Fold) -> list[Text]:
+            if fold.config and not fold.config.show_reasoning:
+                fold.folded = True
                 return [Text(f"∴ Thought for {len(thought):,} characters (Ctrl-O)", "dim italic")]
-            return hang(Text("∴ ", "dim"), Folder(folder.width, None).rows(thought, 0, 2, "dim italic"))
+            return hang(Text("∴ ", "dim"), Fold(fold.width, None).rows(thought, 0, 2, "dim italic"))
 
         if thought:
             self._card(card)

@@ -2,8 +2,8 @@
 
 from dsh_llm import Credentials, Llm
 
-from ..keying import bare_key, key_variable
-from ..running import CommandError
+from ..api_keys import bare_key, key_variable
+from ..errors import CommandError
 from .completer import Choices
 from .screen import Screen
 

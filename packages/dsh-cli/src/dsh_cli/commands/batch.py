@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..completing import providers
-from ..running import CommandError, boot_options, run_command
-from ..terminal import note, one_line
+from ..errors import CommandError
+from ..options import boot_options
+from ..runner import run_command
+from ..safe_text import note, one_line
+from ..shell_completion import providers
 
 if TYPE_CHECKING:
     from dsh_agent.tasks import Tally, TaskResult

@@ -4,8 +4,10 @@ import json
 
 import click
 
-from ..running import CommandError, boot_options, run_command
-from ..terminal import plain
+from ..errors import CommandError
+from ..options import boot_options
+from ..runner import run_command
+from ..safe_text import plain
 
 
 @click.command()

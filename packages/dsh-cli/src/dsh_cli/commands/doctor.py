@@ -6,8 +6,9 @@ from dataclasses import asdict
 
 import click
 
-from ..running import boot_options, run_command
-from ..terminal import table
+from ..options import boot_options
+from ..runner import run_command
+from ..safe_text import table
 
 
 @click.command()
@@ -21,7 +22,7 @@ def doctor(as_json: bool, patches: tuple[str, ...], profile: str) -> None:
     failed = False
 
     async def work() -> None:
-        from ..checks import examine
+        from .doctor_checks import examine
 
         nonlocal failed
         findings = await examine(profile, patches)

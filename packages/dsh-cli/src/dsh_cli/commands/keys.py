@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..completing import providers
-from ..keying import bare_key, key_variable
-from ..running import CommandError, boot_options, run_command
-from ..terminal import note, table
+from ..api_keys import bare_key, key_variable
+from ..errors import CommandError
+from ..options import boot_options
+from ..runner import run_command
+from ..safe_text import note, table
+from ..shell_completion import providers
 
 if TYPE_CHECKING:
     from dsh_llm import Credentials, Llm

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..completing import providers
-from ..running import boot_options, run_command
-from ..terminal import plain, table
+from ..options import boot_options
+from ..runner import run_command
+from ..safe_text import plain, table
+from ..shell_completion import providers
 
 if TYPE_CHECKING:
     from dsh_llm import Llm, ProviderInfo

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from ..running import CommandError
+from ..errors import CommandError
 
 MAX_NAME = 32
 

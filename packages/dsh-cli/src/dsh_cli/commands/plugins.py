@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..running import CommandError, boot_options, run_command
-from ..terminal import table
+from ..errors import CommandError
+from ..options import boot_options
+from ..runner import run_command
+from ..safe_text import table
 
 if TYPE_CHECKING:
     from cordis.loader import Entry, Row

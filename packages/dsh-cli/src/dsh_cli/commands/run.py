@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..choosing import Choice, agent_options
-from ..running import CommandError, boot_options, run_command
-from ..terminal import note
+from ..errors import CommandError
+from ..options import Choice, agent_options, boot_options
+from ..runner import run_command
+from ..safe_text import note
 
 if TYPE_CHECKING:
     from dsh_agent import Prompt
@@ -53,7 +54,7 @@ def run(
     async def work() -> None:
         from dsh_base import Harness
 
-        from ..headless import Headless
+        from ..headless.plugin import Headless
 
         async with Harness(patches, profile=profile) as harness:
             headless = harness.ctx.get(Headless) or (await harness.ctx.plugin(Headless)).ctx[Headless]

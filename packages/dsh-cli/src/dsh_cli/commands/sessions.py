@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..running import CommandError, boot_options, run_command
-from ..terminal import note, one_line, plain, table
+from ..errors import CommandError
+from ..options import boot_options
+from ..runner import run_command
+from ..safe_text import note, one_line, plain, table
 
 if TYPE_CHECKING:
     from dsh_agent import Prices, SessionInfo, Sessions, Spent, Transcript

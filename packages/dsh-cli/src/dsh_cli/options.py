@@ -1,19 +1,59 @@
-"""The options with which `dsh` and `dsh run` choose a model and a session."""
+"""The options that several commands share: what to start, and which model, session and sandbox mode."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from .completing import providers
-from .running import CommandError, F, sandbox_option
+from .errors import CommandError
+from .shell_completion import profiles, providers
 
 if TYPE_CHECKING:
     from dsh_agent import Agent
     from dsh_base import Harness
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access")  # Importing them would slow `--help`.
+
+
+def boot_options(command: F, default: str = "headless") -> F:
+    """Add `--patch` and `--profile`, which arrive as `patches` and `profile`.
+
+    For another default profile, decorate with `partial(boot_options, default="web")`.
+    """
+    patch = click.option(
+        "--patch",
+        "patches",
+        type=click.Path(readable=False),
+        metavar="FILE",
+        multiple=True,
+        help="Apply a patch file; repeatable.",
+    )
+    profile = click.option(
+        "--profile",
+        metavar="NAME",
+        default=default,
+        show_default=True,
+        shell_complete=profiles,
+        help="What to start.",
+    )
+    return patch(profile(command))
+
+
+def sandbox_option(command: F) -> F:
+    """Add `--sandbox`, which arrives as `sandbox`. Give it to `dsh_base.set_sandbox` with each agent."""
+    option = click.option(
+        "--sandbox",
+        type=click.Choice(_SANDBOX_MODES),
+        metavar="MODE",
+        help="What tools may do without asking: read-only, workspace-write (the default) or danger-full-access.",
+    )
+    return option(command)
 
 
 def agent_options(command: F) -> F:

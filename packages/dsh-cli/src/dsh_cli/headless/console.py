@@ -4,7 +4,7 @@ import asyncio
 import sys
 from typing import TextIO
 
-from .terminal import note, plain
+from ..safe_text import note, plain
 
 
 class Console:

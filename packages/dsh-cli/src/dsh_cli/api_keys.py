@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from .running import CommandError
+from .errors import CommandError
 
 if TYPE_CHECKING:
     from dsh_llm import Llm

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from dsh_agent import AgentEvent, Event, RunResult
 from dsh_base import describe_event, describe_usage, summarise_call, summarise_result
 
+from ..safe_text import one_line, plain
 from .console import Console
-from .terminal import one_line, plain
 
 
 class TextView:

@@ -1,0 +1,1 @@
+"""One turn on the standard streams, for `dsh run`."""
