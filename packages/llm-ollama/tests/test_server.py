@@ -8,7 +8,7 @@ import time
 
 import pytest
 from dsh_llm import LlmError
-from dsh_llm_ollama import server_url
+from dsh_llm_ollama.host import server_url
 from dsh_testkit import Response
 
 

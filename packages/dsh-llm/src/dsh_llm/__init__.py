@@ -25,7 +25,6 @@ from .messages import (
     Block,
     ImageBlock,
     Message,
-    OutputBlock,
     ReasoningBlock,
     ReplayState,
     TextBlock,
@@ -33,7 +32,7 @@ from .messages import (
     ToolResultBlock,
     well_formed,
 )
-from .options import ForceTool, GenerateOptions, Settings, Signal, ToolChoice, ToolSchema
+from .options import ForceTool, GenerateOptions, Settings, ToolChoice, ToolSchema
 from .packages import SHIPPED_ROUTES
 from .paths import home
 from .reply import Reply, describe_invalid, parse_output
@@ -71,7 +70,6 @@ __all__ = [
     "Message",
     "ModelInfo",
     "Option",
-    "OutputBlock",
     "ProviderInfo",
     "ReasoningBlock",
     "ReasoningDelta",
@@ -80,7 +78,6 @@ __all__ = [
     "RetryPolicy",
     "Secret",
     "Settings",
-    "Signal",
     "Stream",
     "StreamChunk",
     "TextBlock",

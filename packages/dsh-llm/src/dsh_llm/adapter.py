@@ -12,6 +12,7 @@ from .errors import LlmError
 from .options import GenerateOptions
 
 Option: TypeAlias = Literal["system", "tools", "tool_choice", "temperature", "max_tokens", "stop", "output_schema"]
+"""The name of an option that an adapter can list in `supports`."""
 
 
 @dataclass(frozen=True, slots=True)

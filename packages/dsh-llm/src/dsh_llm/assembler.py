@@ -48,6 +48,7 @@ class Assembler:
         self._blocks: dict[int, Draft | OutputBlock] = {}
 
     def push(self, chunk: StreamChunk) -> None:
+        """Take the next chunk. Afterwards `usage` and `reason` hold the stream's, once they have come."""
         if chunk.type == "text-delta" or chunk.type == "reasoning-delta" or chunk.type == "tool-call-delta":
             draft = self._blocks.get(chunk.index)
             if draft is None:

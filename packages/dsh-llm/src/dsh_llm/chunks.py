@@ -10,6 +10,7 @@ from .messages import OutputBlock, ReplayState
 
 BlockType: TypeAlias = Literal["text", "reasoning", "tool-call"]
 FinishKind: TypeAlias = Literal["stop", "tool-calls", "max-tokens", "error", "aborted"]
+"""Why a stream ended."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,7 @@ class Usage:
 
     @property
     def total_tokens(self) -> int:
+        """Input, cache and output tokens together."""
         return self.input_tokens + self.output_tokens + self.cache_read_tokens + self.cache_write_tokens
 
     def __add__(self, other: Usage) -> Usage:
@@ -32,6 +34,8 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class FinishReason:
+    """How a stream ended."""
+
     kind: FinishKind
     failure: Failure | None = None
     """Present exactly when `kind` is "error" or "aborted"."""
@@ -68,6 +72,8 @@ class _Chunk:
 
 @dataclass(slots=True)
 class BlockStart(_Chunk):
+    """A block begins. An adapter may leave it out."""
+
     type: ClassVar[Literal["block-start"]] = "block-start"
     index: int
     block_type: BlockType
@@ -75,6 +81,8 @@ class BlockStart(_Chunk):
 
 @dataclass(slots=True)
 class TextDelta(_Chunk):
+    """More of a text block."""
+
     type: ClassVar[Literal["text-delta"]] = "text-delta"
     index: int
     text: str
@@ -82,6 +90,8 @@ class TextDelta(_Chunk):
 
 @dataclass(slots=True)
 class ReasoningDelta(_Chunk):
+    """More of a reasoning block."""
+
     type: ClassVar[Literal["reasoning-delta"]] = "reasoning-delta"
     index: int
     text: str
@@ -100,6 +110,8 @@ class ToolCallDelta(_Chunk):
 
 @dataclass(slots=True)
 class BlockEnd(_Chunk):
+    """A block is whole. An adapter may leave it out, or send it in place of the deltas."""
+
     type: ClassVar[Literal["block-end"]] = "block-end"
     index: int
     block: OutputBlock
@@ -107,26 +119,33 @@ class BlockEnd(_Chunk):
 
 @dataclass(slots=True)
 class UsageChunk(_Chunk):
+    """The tokens of this attempt."""
+
     type: ClassVar[Literal["usage"]] = "usage"
     usage: Usage
 
 
 @dataclass(slots=True)
 class Finish(_Chunk):
+    """The last chunk of every stream."""
+
     type: ClassVar[Literal["finish"]] = "finish"
     reason: FinishReason = FinishReason("stop")
     replay_state: ReplayState | None = None
 
     @classmethod
     def failed(cls, failure: Failure) -> Finish:
+        """The finish of a stream that ends in `failure`."""
         return cls(FinishReason("aborted" if failure.code == "ABORTED" else "error", failure))
 
 
 Delta: TypeAlias = TextDelta | ReasoningDelta | ToolCallDelta
+"""A chunk that adds to a block."""
 
 if TYPE_CHECKING:
     # A union, so that checking `chunk.type` narrows; at run time, the base class with the contract.
     StreamChunk: TypeAlias = BlockStart | Delta | BlockEnd | UsageChunk | Finish
+    """One piece of a streamed reply. Tell them apart by `type`. `help(StreamChunk)` shows the seven rules."""
 else:
     StreamChunk = _Chunk
     StreamChunk.__name__ = StreamChunk.__qualname__ = "StreamChunk"

@@ -15,6 +15,8 @@ _IN_CONFIG = "`api_key` in its config"
 
 @dataclass(frozen=True, slots=True)
 class Secret:
+    """A key that `Credentials.find` found. Its `repr` does not show the value."""
+
     value: str = field(repr=False)
     source: str
     """Where it was found, for messages."""
@@ -95,6 +97,7 @@ class ApiKey:
 
     @property
     def present(self) -> bool:
+        """Whether there is a key now, valid or not."""
         return self._find() is not None
 
     def get(self) -> str:

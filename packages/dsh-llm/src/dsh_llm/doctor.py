@@ -8,6 +8,8 @@ from cordis import Parallel
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """One line of `dsh doctor`."""
+
     status: Literal["ok", "note", "problem"]
     """Only a problem makes the command fail."""
     subject: str

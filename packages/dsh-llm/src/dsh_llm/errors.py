@@ -42,6 +42,7 @@ class LlmError(Exception):
 
     @classmethod
     def of(cls, failure: Failure) -> "LlmError":
+        """The error to raise for `failure`."""
         error = cls(failure.message, failure.code, status=failure.status)
         error.failure = failure
         return error

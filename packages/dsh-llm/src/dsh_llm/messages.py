@@ -24,6 +24,8 @@ def _keep_text(block: object, *names: str) -> None:
 
 @dataclass(frozen=True, slots=True)
 class TextBlock:
+    """Text from the user, the model or a tool."""
+
     type: ClassVar[Literal["text"]] = "text"
     text: str
 
@@ -33,6 +35,8 @@ class TextBlock:
 
 @dataclass(frozen=True, slots=True)
 class ReasoningBlock:
+    """What the model thought, as far as its provider shows it."""
+
     type: ClassVar[Literal["reasoning"]] = "reasoning"
     text: str
 
@@ -42,6 +46,8 @@ class ReasoningBlock:
 
 @dataclass(frozen=True, slots=True)
 class ImageBlock:
+    """An image's bytes, with a media type such as `image/png`."""
+
     type: ClassVar[Literal["image"]] = "image"
     data: bytes = field(repr=False)
     media_type: str
@@ -53,6 +59,8 @@ class ImageBlock:
 
 @dataclass(frozen=True, slots=True)
 class ToolCallBlock:
+    """The model asks for a tool to be run."""
+
     type: ClassVar[Literal["tool-call"]] = "tool-call"
     id: str
     name: str
@@ -65,6 +73,8 @@ class ToolCallBlock:
 
 @dataclass(frozen=True, slots=True)
 class ToolResultBlock:
+    """The answer to the call whose id is `tool_call_id`."""
+
     type: ClassVar[Literal["tool-result"]] = "tool-result"
     tool_call_id: str
     content: tuple[TextBlock | ImageBlock, ...]
@@ -75,11 +85,13 @@ class ToolResultBlock:
 
     @property
     def text(self) -> str:
+        """Its text blocks, joined by newlines."""
         return "\n".join(block.text for block in self.content if block.type == "text")
 
 
 OutputBlock: TypeAlias = TextBlock | ReasoningBlock | ToolCallBlock
 Block: TypeAlias = OutputBlock | ImageBlock | ToolResultBlock
+"""Any part of a message. Tell them apart by `type`."""
 
 _ALLOWED: dict[str, tuple[type, ...]] = {
     "user": (TextBlock, ImageBlock, ToolResultBlock),
@@ -125,27 +137,33 @@ class Message:
 
     @classmethod
     def user(cls, *parts: str | TextBlock | ImageBlock) -> Message:
+        """A message from the user."""
         return cls("user", _blocks(parts, _ALLOWED["user"], "A user message"))
 
     @classmethod
     def assistant(cls, *parts: str | OutputBlock) -> Message:
+        """A message as if from a model, such as an example answer."""
         return cls("assistant", _blocks(parts, _ALLOWED["assistant"], "An assistant message"))
 
     @classmethod
     def tool_result(cls, call_id: str, *parts: str | TextBlock | ImageBlock, is_error: bool = False) -> Message:
+        """A user message that answers one tool call."""
         content = _blocks(parts, (TextBlock, ImageBlock), "A tool result")
         return cls("user", (ToolResultBlock(call_id, content, is_error),))
 
     @property
     def text(self) -> str:
+        """Its text blocks, joined."""
         return "".join(block.text for block in self.content if block.type == "text")
 
     @property
     def reasoning(self) -> str:
+        """Its reasoning blocks, joined."""
         return "".join(block.text for block in self.content if block.type == "reasoning")
 
     @property
     def tool_calls(self) -> list[ToolCallBlock]:
+        """The calls that it makes, in order."""
         return [block for block in self.content if block.type == "tool-call"]
 
     def derived(self, compute: Callable[[Message], T]) -> T:

@@ -34,6 +34,7 @@ class ForceTool:
 
 
 ToolChoice: TypeAlias = Literal["auto", "none", "required"] | ForceTool
+"""Whether the model may, must or must not call a tool."""
 
 
 class Settings(TypedDict, total=False):

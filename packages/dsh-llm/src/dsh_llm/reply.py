@@ -28,10 +28,12 @@ class Reply(Generic[Output_co]):
 
     @property
     def text(self) -> str:
+        """The answer's text."""
         return self.message.text
 
     @property
     def tool_calls(self) -> list[ToolCallBlock]:
+        """The calls that the model asks for. Nothing has run them."""
         return self.message.tool_calls
 
 

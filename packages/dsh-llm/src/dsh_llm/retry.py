@@ -8,9 +8,12 @@ from pydantic import NonNegativeFloat, NonNegativeInt
 from .errors import Failure
 
 TRANSIENT = frozenset({"EMPTY_RESPONSE", "RATE_LIMIT", "SERVER", "STREAM_CLOSED", "TIMEOUT", "TRANSPORT"})
+"""The codes of the failures that are retried."""
 
 
 class RetryPolicy(PluginConfig):
+    """Which failures are tried again, and after how long."""
+
     max_retries: NonNegativeInt = 5
     """Further tries after the first."""
     initial_delay: NonNegativeFloat = 0.5

@@ -34,6 +34,7 @@ STREAM: Waterfall[GenerateOptions, AsyncIterator[StreamChunk]] = Waterfall("llm/
 REQUEST: Serial[GenerateOptions, None] = Serial("llm/request")
 """A request after all middleware, about to be sent. Raise `LlmError` to stop it."""
 ADAPTERS_UPDATED: Emit[()] = Emit("llm/adapters-updated")
+"""Routes have come or gone."""
 
 
 class Llm(Service):
@@ -52,6 +53,7 @@ class Llm(Service):
         self._running: set[Attempt] = set()
 
     async def setup(self) -> AsyncIterator[None]:
+        """On unload, abort the streams that are still open."""
         yield
         for attempt in list(self._running):
             await attempt.abort.fire()

@@ -29,6 +29,7 @@ class Stream:
         await self.aclose()
 
     async def aclose(self) -> None:
+        """Stop reading, and close the connection."""
         with anyio.CancelScope(shield=True):
             try:
                 await close_iterator(self._chunks)

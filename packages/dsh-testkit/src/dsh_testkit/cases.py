@@ -13,6 +13,8 @@ from dsh_llm import Assembler, Delta, GenerateOptions, Llm, Message, StreamChunk
 
 from .loopback import LoopbackProvider, Response
 
+__all__ = ["Case", "load"]
+
 _PAUSE = 0.001  # Pieces that are sent with no pause reach the client as one.
 # Inside a character, around a line's end, and inside an escape.
 _AWKWARD = re.compile(rb"(?=[\x80-\xbf\r\n])|(?<=[\n\\])")
@@ -20,6 +22,8 @@ _AWKWARD = re.compile(rb"(?=[\x80-\xbf\r\n])|(?<=[\n\\])")
 
 @dataclass(frozen=True, slots=True)
 class Case:
+    """A stored response, and the result that it must give."""
+
     name: str
     body: bytes = field(repr=False)
     expect: Mapping[str, Any]

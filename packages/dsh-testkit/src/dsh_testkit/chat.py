@@ -9,7 +9,10 @@ from dsh_llm import ReasoningBlock, ToolCallBlock
 from .conformance import Conformance
 from .loopback import Response
 
+__all__ = ["DONE", "ChatConformance", "event", "reply", "text"]
+
 DONE = b"data: [DONE]\n\n"
+"""The last event of a stream."""
 
 
 def event(delta: Mapping[str, object], finish: str | None = None, **fields: object) -> bytes:
@@ -20,6 +23,7 @@ def event(delta: Mapping[str, object], finish: str | None = None, **fields: obje
 
 
 def text(content: str) -> bytes:
+    """One SSE event with a piece of the answer's text."""
     return event({"content": content})
 
 

@@ -15,6 +15,8 @@ from typing import Any, Self, TypeAlias
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """A request that a `LoopbackProvider` received."""
+
     method: str
     path: str
     headers: Mapping[str, str]
@@ -23,11 +25,14 @@ class Request:
 
     @property
     def json(self) -> Any:
+        """The body, parsed."""
         return json.loads(self.body)
 
 
 @dataclass(frozen=True, slots=True)
 class Response:
+    """What a `LoopbackProvider` sends, and when."""
+
     pieces: Iterable[bytes | float] = ()
     """Bytes are one HTTP chunk each. A number is seconds of silence: `math.inf` lasts until the client leaves."""
     status: int = 200
@@ -39,6 +44,7 @@ class Response:
 
     @classmethod
     def of_json(cls, value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Self:
+        """A JSON document."""
         return cls([json.dumps(value).encode()], status, {"content-type": "application/json", **(headers or {})})
 
 
@@ -63,6 +69,7 @@ class LoopbackProvider:
 
     @property
     def open_connections(self) -> int:
+        """How many connections are still open."""
         return len(self._sockets)
 
     def reply(self, *replies: Reply) -> None:

@@ -13,7 +13,7 @@ from dsh_llm import (
     LlmError,
     ModelInfo,
     Option,
-    OutputBlock,
+    ReasoningBlock,
     StreamChunk,
     TextBlock,
     ToolCallBlock,
@@ -22,7 +22,7 @@ from dsh_llm import (
     new_call_id,
 )
 
-Part: TypeAlias = str | OutputBlock | Usage
+Part: TypeAlias = str | TextBlock | ReasoningBlock | ToolCallBlock | Usage
 Script: TypeAlias = Part | Sequence[Part] | Exception | Callable[[GenerateOptions], AsyncIterator[StreamChunk]]
 """One reply: text, blocks and usage; an error to raise; or an async generator function of chunks."""
 
@@ -42,6 +42,7 @@ class ScriptedAdapter(LlmAdapter):
         self._replies = deque(replies)
 
     def add(self, *replies: Script) -> None:
+        """Queue more replies."""
         self._replies.extend(replies)
 
     async def list_models(self, provider: str) -> list[ModelInfo]:

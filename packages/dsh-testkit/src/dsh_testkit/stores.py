@@ -13,6 +13,8 @@ from cordis.loader import Patch, boot
 from dsh_agent import AgentError, Record, SessionInfo, Sessions, SessionStore, StoredSession
 from dsh_llm import ImageBlock, Message
 
+__all__ = ["StoreContract"]
+
 Start: TypeAlias = Callable[[], AbstractAsyncContextManager[Context]]
 
 _INFO = SessionInfo("one", 1, "/work", None, 2, "A title", "test/m", 1)

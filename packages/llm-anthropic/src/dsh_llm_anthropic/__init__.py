@@ -3,9 +3,9 @@
 from dsh_llm import LlmContext
 
 from .adapter import AnthropicAdapter
-from .config import ROUTE, Config, Route
+from .config import ROUTE, Config
 
-__all__ = ["AnthropicAdapter", "Config", "Route", "apply", "inject", "name"]
+__all__ = ["Config", "apply", "inject", "name"]
 
 name = "llm-anthropic"
 inject = ["llm", "credentials"]

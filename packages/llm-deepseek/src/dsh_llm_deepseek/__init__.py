@@ -4,7 +4,7 @@ from dsh_llm import LlmContext
 
 from .adapter import ROUTE, Config, DeepSeekAdapter
 
-__all__ = ["Config", "DeepSeekAdapter", "apply", "inject", "name"]
+__all__ = ["Config", "apply", "inject", "name"]
 
 name = "llm-deepseek"
 inject = ["llm", "credentials"]

@@ -16,6 +16,8 @@ from dsh_llm import (
     UsageChunk,
 )
 
+__all__ = ["Config", "apply", "inject", "name"]
+
 name = "llm-echo"
 inject = ["llm"]
 

@@ -4,9 +4,8 @@ from dsh_llm import LlmContext
 
 from .adapter import ROUTE, OllamaAdapter
 from .config import Config
-from .host import server_url
 
-__all__ = ["Config", "OllamaAdapter", "apply", "inject", "name", "server_url"]
+__all__ = ["Config", "apply", "inject", "name"]
 
 name = "llm-ollama"
 inject = ["llm", "credentials"]

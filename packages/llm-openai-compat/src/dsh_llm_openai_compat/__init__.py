@@ -3,9 +3,9 @@
 from dsh_llm import LlmContext
 
 from .adapter import OpenAICompatAdapter
-from .config import Config, RouteConfig
+from .config import Config
 
-__all__ = ["Config", "OpenAICompatAdapter", "RouteConfig", "apply", "inject", "name"]
+__all__ = ["Config", "apply", "inject", "name"]
 
 name = "llm-openai-compat"
 inject = ["llm", "credentials"]
