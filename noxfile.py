@@ -1,18 +1,26 @@
 """Every check. Plain `nox` runs the quick ones on this Python; `nox --tags slow` runs the rest."""
 
+import configparser
 import os
 import re
 import shutil
 import signal
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import nox
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parent
 FOLDERS = sorted(path.parent for path in ROOT.glob("packages/*/pyproject.toml"))
 PACKAGES = [folder.name for folder in FOLDERS]
+DISTRIBUTIONS = {
+    declared["name"]: declared["version"]
+    for declared in (nox.project.load_toml(folder / "pyproject.toml")["project"] for folder in FOLDERS)
+}
 PYTHONS = ["3.11", "3.12", "3.13"]
 
 # Each is a folder of tests/ and a session. A program that one needs and lacks is a failure.
@@ -29,7 +37,7 @@ SUITES = {
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each of the many processes that tests start compiles everything.
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores Ctrl-C, and tests would inherit it.
 
-nox.needs_version = ">=2025.5.1"
+nox.needs_version = ">=2026.8.10"
 nox.options.default_venv_backend = "uv"  # Only uv finds siblings in the workspace.
 nox.options.error_on_missing_interpreters = True
 nox.options.error_on_external_run = True
@@ -43,12 +51,30 @@ for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
 """
 
 
+def settings(folder: Path) -> dict[str, Any]:
+    return nox.project.load_toml(folder / "pyproject.toml")
+
+
 def group(name: str, folder: Path = ROOT) -> list[str]:
-    return list(nox.project.dependency_groups(nox.project.load_toml(folder / "pyproject.toml"), name))
+    return list(nox.project.dependency_groups(settings(folder), name))
 
 
-def project(folder: Path) -> dict[str, Any]:
-    return nox.project.load_toml(folder / "pyproject.toml")["project"]
+def module(folder: Path) -> str:
+    """The name under which a package is imported."""
+    (source,) = folder.glob("src/*/__init__.py")
+    return source.parent.name
+
+
+def requirements(folder: Path) -> list[Requirement]:
+    """What a package needs to run, with every extra."""
+    declared = settings(folder)["project"]
+    lists = [declared.get("dependencies", []), *declared.get("optional-dependencies", {}).values()]
+    return [Requirement(need.replace("{root:uri}", ROOT.as_uri())) for needs in lists for need in needs]
+
+
+def refuse(session: nox.Session, faults: list[str]) -> None:
+    if faults:
+        session.error("\n".join(["", *faults]))
 
 
 def install_all(session: nox.Session, *extra: str) -> None:
@@ -73,20 +99,54 @@ def types(session: nox.Session) -> None:
 @nox.session(tags=["quick"])
 def layers(session: nox.Session) -> None:
     """Check that imports point one way, and use public names only."""
+    config = configparser.ConfigParser()
+    config.read(ROOT / ".importlinter")
+    consumers = config["importlinter:contract:consumers"]
+    lists = {
+        "root_packages": config["importlinter"]["root_packages"],
+        "layers": config["importlinter:contract:layers"]["layers"],
+        "the consumers' source_modules or forbidden_modules": consumers["source_modules"]
+        + consumers["forbidden_modules"],
+    }
+    refuse(
+        session,
+        [
+            f"Add {name} to {place} in .importlinter."
+            for name in map(module, FOLDERS)
+            for place, listed in lists.items()
+            if name not in re.findall(r"\w+", listed)
+        ],
+    )
     install_all(session, *group("layers"))
     session.run("lint-imports", "--no-cache")
 
 
+def misnamed(folder: Path) -> Iterator[str]:
+    declared = settings(folder)
+    name = declared["project"]["name"]
+    if not name.startswith("dsh-"):
+        yield f"its name, {name}, must start with dsh-."
+    if folder != ROOT and settings(ROOT)["tool"]["uv"]["sources"].get(name) != {"workspace": True}:
+        yield f"add `{name} = {{ workspace = true }}` to [tool.uv.sources] in the root's pyproject.toml."
+    published = [] if folder == ROOT else requirements(folder)
+    unpublished = [need for key in declared.get("dependency-groups", ()) for need in group(key, folder)]
+    for need in [*requirements(folder), *map(Requirement, unpublished)]:
+        wanted = canonicalize_name(need.name)
+        if wanted not in DISTRIBUTIONS:
+            if wanted in PACKAGES or re.match(r"(cordis|dsh|llm)(-|$)", wanted):
+                yield f"{need.name} is none of our distributions, so it would install a stranger's code."
+        elif DISTRIBUTIONS[wanted] not in need.specifier:
+            yield f"{need} leaves out the version in this repository, {DISTRIBUTIONS[wanted]}."
+        elif need in published and {bound.operator for bound in need.specifier} != {">=", "<"}:
+            yield f"{need} must be a range such as >=0.1,<0.2, so that each package can release by itself."
+
+
 @nox.session(venv_backend="none", tags=["quick"])
 def names(session: nox.Session) -> None:
-    """Check that no distribution is, or depends on, a name that belongs to a stranger on PyPI."""
-    for folder in FOLDERS:
-        declared = project(folder)
-        extras = declared.get("optional-dependencies", {}).values()
-        needs = [*declared["dependencies"], *(need for extra in extras for need in extra), *group("test", folder)]
-        taken = [need for need in needs if re.match(r"(?i)(cordis\b|llm[-_.]|dsh(?![-_.\w]))", need)]
-        if taken or not declared["name"].startswith("dsh-"):
-            session.error(f"{folder.name}: {taken or declared['name']} must start with dsh-.")
+    """Check that siblings are asked for by their dsh- names and in ranges, never by a stranger's name on PyPI."""
+    refuse(
+        session, [f"{folder / 'pyproject.toml'}: {fault}" for folder in [ROOT, *FOLDERS] for fault in misnamed(folder)]
+    )
 
 
 @nox.session(tags=["quick"])
@@ -98,13 +158,26 @@ def tests(session: nox.Session) -> None:
     session.run("pytest", "-q", "-n", "auto", "--dist", "worksteal", *(session.posargs or ["packages", "tests/e2e"]))
 
 
-def test_alone(session: nox.Session, package: str, *arguments: str) -> None:
+def floors(session: nox.Session, folder: Path) -> list[str]:
+    """Each third-party requirement of a package, pinned to the lowest version that it declares."""
+    pins = []
+    for need in requirements(folder):
+        if canonicalize_name(need.name) not in DISTRIBUTIONS:
+            floor = next((bound.version for bound in need.specifier if bound.operator == ">="), None)
+            if floor is None:
+                session.error(f"{folder.name}: give {need} a floor, with >=.")
+            pins.append(f"{need.name}=={floor}")
+    return pins
+
+
+def check_alone(session: nox.Session, package: str, *arguments: str, lowest: bool = False) -> None:
     folder = ROOT / "packages" / package
-    session.install("--editable", str(folder))
+    # Pinned, because the resolver would quietly pass over a floor that cannot be installed.
+    pins = floors(session, folder) if lowest else []
+    session.install("--editable", str(folder), *pins, f"--resolution={'lowest-direct' if lowest else 'highest'}")
     # Before the test tools arrive, which could hide a dependency that is not declared.
-    (source,) = folder.glob("src/*/py.typed")
-    session.run("python", "-c", IMPORT_ALL, source.parent.name, log=False)
-    session.install("--group", f"{folder / 'pyproject.toml'}:test", "--editable", str(folder))
+    session.run("python", "-c", IMPORT_ALL, module(folder), log=False)
+    session.install("--group", f"{folder / 'pyproject.toml'}:test", "--editable", str(folder), *pins)
     session.run("pytest", "-q", str(folder), *arguments)
 
 
@@ -117,11 +190,18 @@ def build_into_dist(session: nox.Session, packages: list[str]) -> None:
     session.run("twine", "check", "--strict", "dist/*")
 
 
-@nox.session(python=PYTHONS, default=False, tags=["slow"])
+@nox.session(python=PYTHONS, default=False, tags=["slow"], allow_parallel=True)
 @nox.parametrize("package", PACKAGES, ids=PACKAGES)
 def matrix(session: nox.Session, package: str) -> None:
     """Test each package, installed alone, on each Python."""
-    test_alone(session, package, *session.posargs)
+    check_alone(session, package, *session.posargs)
+
+
+@nox.session(python=PYTHONS[0], default=False, tags=["slow"], allow_parallel=True)
+@nox.parametrize("package", PACKAGES, ids=PACKAGES)
+def lowest(session: nox.Session, package: str) -> None:
+    """Test each package, installed alone, with its dependencies at the lowest versions that it declares."""
+    check_alone(session, package, *session.posargs, lowest=True)
 
 
 @nox.session(default=False, tags=["slow"])
@@ -132,21 +212,30 @@ def build(session: nox.Session) -> None:
     session.run("pytest", "-q", "tests/installs", *session.posargs)
 
 
-@nox.session(default=False)
+@nox.session(default=False, tags=["slow"], allow_parallel=True)
+def docs(session: nox.Session) -> None:
+    """Build the manual as a site, into site/. A warning is a failure."""
+    session.install(*group("docs"))
+    shutil.rmtree(ROOT / "site", ignore_errors=True)
+    options = ["--quiet", "--fail-on-warning", "--nitpicky", "--conf-dir=docs", f"--doctree-dir={session.create_tmp()}"]
+    session.run("sphinx-build", *options, "--fresh-env", ".", "site")
+
+
+@nox.session(default=False, requires=["names"])
 def release(session: nox.Session) -> None:
     """Test the package that a tag such as llm-echo-v0.1.0 names, and build it alone into dist/."""
     package, _, version = "".join(session.posargs).rpartition("-v")
     if package not in PACKAGES:
         session.error(f"Give a tag FOLDER-vX.Y.Z, where FOLDER is one of {', '.join(PACKAGES)}.")
-    if version != (declared := project(ROOT / "packages" / package)["version"]):
+    if version != (declared := settings(ROOT / "packages" / package)["project"]["version"]):
         session.error(f"The tag says {version}, but {package} is at {declared}.")
-    test_alone(session, package)
+    check_alone(session, package)
     build_into_dist(session, [package])
 
 
 def add_suite(name: str, description: str) -> None:
     def suite(session: nox.Session) -> None:
-        own = group(name) if name in nox.project.load_toml(ROOT / "pyproject.toml")["dependency-groups"] else []
+        own = group(name) if name in settings(ROOT)["dependency-groups"] else []
         install_all(session, "uv", *group("test"), *own)
         session.run("pytest", "-q", "-rsfE", f"tests/{name}", *session.posargs)
 
