@@ -43,10 +43,10 @@ nox.options.error_on_missing_interpreters = True
 nox.options.error_on_external_run = True
 
 IMPORT_ALL = """
-import importlib, pkgutil, sys
+import importlib, pkgutil, re, sys
 package = importlib.import_module(sys.argv[1])
 for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
-    if not module.name.endswith(("__main__", "testkit.replay", "testkit.stores")):  # These two need an extra.
+    if not re.search(r"__main__|testkit.(replay|stores)", module.name):  # The last two need an extra.
         importlib.import_module(module.name)
 """
 
@@ -178,6 +178,8 @@ def check_alone(session: nox.Session, package: str, *arguments: str, lowest: boo
     # Before the test tools arrive, which could hide a dependency that is not declared.
     session.run("python", "-c", IMPORT_ALL, module(folder), log=False)
     session.install("--group", f"{folder / 'pyproject.toml'}:test", "--editable", str(folder), *pins)
+    # The tests run on the wheel, as users get it.
+    session.install("--no-deps", "--reinstall-package", settings(folder)["project"]["name"], str(folder))
     session.run("pytest", "-q", str(folder), *arguments)
 
 
@@ -208,8 +210,8 @@ def lowest(session: nox.Session, package: str) -> None:
 def build(session: nox.Session) -> None:
     """Build each package into dist/, then install and use the wheels, and a git URL, outside the checkout."""
     build_into_dist(session, PACKAGES)
-    session.install("--editable=packages/dsh-testkit")
-    session.run("pytest", "-q", "tests/installs", *session.posargs)
+    session.install("--editable=packages/dsh-testkit", "pytest-xdist")
+    session.run("pytest", "-q", "-n", "auto", "--dist", "loadfile", "tests/installs", *session.posargs)
 
 
 @nox.session(default=False, tags=["slow"], allow_parallel=True)
@@ -231,6 +233,7 @@ def release(session: nox.Session) -> None:
         session.error(f"The tag says {version}, but {package} is at {declared}.")
     check_alone(session, package)
     build_into_dist(session, [package])
+    session.run("pytest", "-q", "tests/installs/test_archives.py", "-k", f"[{package}]")
 
 
 def add_suite(name: str, description: str) -> None:

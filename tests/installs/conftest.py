@@ -55,8 +55,8 @@ class Environment:
         return done
 
 
-@pytest.fixture
-def environment(tmp_path_factory, dsh_home):
+@pytest.fixture(scope="session")
+def make_environment(tmp_path_factory):
     def make(*distributions):
         made = Environment(tmp_path_factory.mktemp("environment"))
         if distributions:
@@ -64,3 +64,8 @@ def environment(tmp_path_factory, dsh_home):
         return made
 
     return make
+
+
+@pytest.fixture
+def environment(make_environment, dsh_home):
+    return make_environment

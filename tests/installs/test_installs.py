@@ -1,13 +1,9 @@
 import subprocess
-import tarfile
-import zipfile
 from pathlib import Path
 
-import pytest
 from dsh_testkit import call, chat
 
 ROOT = Path(__file__).parents[2]
-PACKAGES = sorted(path.parent for path in ROOT.glob("packages/*/pyproject.toml"))
 
 ASK = """
 import asyncio, importlib.util
@@ -53,12 +49,3 @@ def test_one_adapter_works_with_no_agent_and_no_sdk(environment, loopback):
     assert sorted(ours) == ["dsh-cordis-core", "dsh-llm", "dsh-llm-deepseek", "dsh-wire"]
     loopback.reply(chat.reply("Hello."))
     assert env.run("python", "-c", ASK, env=deepseek(loopback)).stdout == "['deepseek']\nHello.\n[]\n"
-
-
-@pytest.mark.parametrize("package", PACKAGES, ids=lambda path: path.name)
-def test_a_package_ships_its_licence_and_types(package):
-    stem = f"dsh_{package.name.removeprefix('dsh-').replace('-', '_')}-"
-    (wheel,), (sdist,) = (list(ROOT.glob(f"dist/{stem}*{end}")) for end in (".whl", ".tar.gz"))
-    with zipfile.ZipFile(wheel) as zipped, tarfile.open(sdist) as tarred:
-        for names in (zipped.namelist(), tarred.getnames()):
-            assert {"LICENSE", "py.typed"} <= {Path(name).name for name in names}
