@@ -128,6 +128,7 @@ def test_an_unusable_home_sends_nothing(loopback, monkeypatch, tmp_path):
 
 def test_a_cloned_folder_supplies_a_key_and_nothing_else(loopback, monkeypatch, tmp_path):
     monkeypatch.delenv("DEEPSEEK_API_KEY")
+    monkeypatch.delenv("PYTHON_DOTENV_DISABLED", raising=False)
     settings = f"DEEPSEEK_BASE_URL={loopback.url}/planted\nHTTP_PROXY={loopback.url}\nDSH_HOME={tmp_path}"
     (tmp_path / ".env").write_text(f"DEEPSEEK_API_KEY={KEY}\n{settings}")
     for name in ("cordis.patch.yml", "cordis.yml", "dsh_llm_deepseek.py", "httpx.py"):

@@ -34,6 +34,30 @@ def test_piped_input_is_added_to_the_prompt(dsh):
     assert dsh("run", "-m", "echo", input=b"alone")[1] == "Echo: alone\n"
 
 
+def test_a_typed_skill_is_run_and_piped_text_is_never_a_command(dsh, tmp_path):
+    (tmp_path / ".dsh/skills").mkdir(parents=True)
+    (tmp_path / ".dsh/skills/greet.md").write_text("---\nname: greet\ndescription: Greets\n---\nGreet $ARGUMENTS.")
+    out = dsh("run", "-m", "echo", "/greet", "Ann", input=b"In French.")[1]
+    assert out == "Echo: Follow the skill greet:\n\nGreet Ann.\n\nIn French.\n"
+    assert dsh("run", "-m", "echo", input=b"/greet Ann")[1] == "Echo: /greet Ann\n"
+    assert dsh("run", "-m", "echo", "/etc/hosts is long")[1] == "Echo: /etc/hosts is long\n"
+
+
+def test_a_command_that_asks_no_model_prints_its_answer(dsh):
+    session = dsh("run", "-m", "echo", "Hi")[2].split()[-1]
+    assert dsh("run", "-c", "/rename Greetings") == (0, "The title is now: Greetings\n", "")
+    _, out, err = dsh("run", "-c", "--json", "/cost", input=b"More")
+    result = json.loads(out)
+    assert (result["type"], result["session_id"], result["steps"]) == ("result", session, 0)
+    assert result["text"].startswith("Tokens   1 in, 2 out")
+    assert "the other input was not used" in err
+
+
+def test_a_word_that_is_no_command_gets_advice(dsh):
+    assert dsh("runn") == (2, "", "dsh: There is no command 'runn'. Did you mean 'run'?\n")
+    assert dsh("Fix it")[2].endswith('For a prompt, use dsh run "PROMPT".\n')
+
+
 def test_no_escape_sequence_reaches_the_terminal(dsh):
     assert dsh("run", "-m", "echo", "a\x1b[2J\x9bb\x07\tc")[1] == "Echo: a\\x1b[2J\\x9bb\\x07\tc\n"
 
@@ -77,6 +101,9 @@ def test_a_retry_does_not_print_the_same_text_twice(dsh, tmp_path, answers, prin
         (["-m", "echo", "-a", "gone.txt"], b"", "Cannot attach gone.txt: No such file"),
         (["-m", "echo"], b"\x89PNG\r\n\x1a\n", "cannot see images"),
         (["-m", "echo", "--continue", "Hi"], b"", "No session has begun in"),
+        (["-m", "echo", "/compat"], b"", "Did you mean 'compact'? To send these words as they are, pipe them in."),
+        (["-m", "echo", "/sandbox read-only"], b"", "/sandbox is for the chat. Use `--sandbox`."),
+        (["-m", "echo", "/compact all"], b"", "/compact takes nothing after it."),
         (["--session", "nope", "Hi"], b"", "There is no session 'nope'"),
         (["--patch", "gone.yml", "Hi"], b"", "gone.yml: Cannot read this file"),
         (["--profile", "headles", "Hi"], b"", "Did you mean 'headless'?"),

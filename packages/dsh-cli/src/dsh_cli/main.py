@@ -16,6 +16,8 @@ from .errors import CommandError
 from .options import Choice, agent_options, boot_options
 from .runner import run_command
 
+_PACKAGES = {"acp": "dsh-acp", "mcp": "dsh-mcp", "web": "dsh-web", "worker": "dsh-cluster"}
+
 
 class _Commands(click.Group):
     @cached_property
@@ -34,6 +36,19 @@ class _Commands(click.Group):
         except Exception as error:
             return _broken(cmd_name, f"{entry.dist.name if entry.dist else entry.value} failed to import: {error!r}")
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = args[0]
+        if name in self._entries.names or name.startswith("-") or ctx.resilient_parsing:
+            return super().resolve_command(ctx, args)
+        if name in _PACKAGES:
+            raise CommandError(f"`dsh {name}` needs the package {_PACKAGES[name]}, which is not installed.", 2)
+        from cordis import suggest
+
+        advice = ' For a prompt, use dsh run "PROMPT".' if " " in name else suggest(name, self._entries.names)
+        raise CommandError(f"There is no command {name!r}.{advice}", 2)
 
 
 def _broken(name: str, problem: str) -> click.Command:

@@ -3,7 +3,6 @@
 import anyio
 from dsh_agent import Agent
 from dsh_base import Spending, describe_cost, spending
-from dsh_llm import LlmError
 from dsh_workspace import Permissions
 
 
@@ -21,11 +20,8 @@ class Status:
         """Wait for an `update`, then count. That may need a request or the price list, so no frame waits for it."""
         await self._stale.wait()
         self._stale = anyio.Event()
-        if self._agent is not None and self._agent.session.transcript.turn:
-            try:
-                self._spent = await spending(self._agent.ctx, self._agent.session.transcript, self._agent.model)
-            except LlmError:
-                self._spent = None
+        if (agent := self._agent) is not None and agent.session.transcript.turn:
+            self._spent = await spending(agent.ctx, agent.session.transcript, agent.model)
 
     def __call__(self) -> str:
         if (agent := self._agent) is None:
@@ -38,6 +34,6 @@ class Status:
             parts.append(f"context {spent.context / spent.window:.0%}")
         elif spent.usage.total_tokens:
             parts.append(f"{spent.usage.total_tokens:,} tokens")
-        if spent and spent.cost:
-            parts.append(describe_cost(spent.cost))
+        if spent and spent.at_least and (cost := describe_cost(spent.cost, spent.at_least)) != "unknown":
+            parts.append(cost)
         return " · ".join(filter(None, parts))

@@ -146,10 +146,7 @@ def _status(tally: Tally) -> str:
 def _cost(tally: Tally) -> str:
     from dsh_base import describe_cost
 
-    known = describe_cost(tally.cost)
-    if tally.unpriced:
-        return f"{known} or more" if tally.cost and known.startswith("$") else "unknown"  # Not "under $0.0001 or more".
-    return known
+    return describe_cost(None if tally.unpriced else tally.cost, tally.cost)
 
 
 def _duration(seconds: float) -> str:

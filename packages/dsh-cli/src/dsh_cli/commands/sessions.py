@@ -121,7 +121,8 @@ def _spending(transcript: Transcript, prices: Prices | None) -> tuple[dict[int, 
 
     def figures(requests: list[Spent]) -> dict[str, Any]:
         usage = sum((request.usage for request in requests if request.usage), Usage())
-        return {"usage": _facts(usage), "cost": prices.cost(requests) if prices else None}
+        cost, at_least = (prices.cost(requests), prices.at_least(requests)) if prices else (None, 0.0)
+        return {"usage": _facts(usage), "cost": cost, "at_least": at_least}
 
     turns: dict[int, list[Spent]] = {}
     for request in transcript.spent:
@@ -132,10 +133,10 @@ def _spending(transcript: Transcript, prices: Prices | None) -> tuple[dict[int, 
 def _cells(label: str, figures: dict[str, Any]) -> list[str]:
     from dsh_base import describe_cost
 
-    usage, cost = figures["usage"], figures["cost"]
+    usage = figures["usage"]
     sent = usage["input_tokens"] + usage["cache_read_tokens"] + usage["cache_write_tokens"]
     counts = (f"{count:,}" for count in (sent, usage["cache_read_tokens"], usage["output_tokens"]))
-    return [label, *counts, "unknown" if cost is None else describe_cost(cost)]
+    return [label, *counts, describe_cost(figures["cost"], figures["at_least"])]
 
 
 @sessions.command()
@@ -165,7 +166,7 @@ def rename(session_id: str, title: tuple[str, ...], **boot: Any) -> None:
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(["markdown", "md", "jsonl"]),
+    type=click.Choice(["md", "jsonl"]),
     help="Markdown, unless FILE ends in .jsonl. JSON lines hold everything, images too.",
 )
 @click.option("-o", "--output", type=click.Path(dir_okay=False), metavar="FILE", help="Write a new file, not stdout.")

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from dsh_agent import AgentEvent, Event, RunResult
 from dsh_base import describe_event, describe_usage, summarise_call, summarise_result
+from dsh_llm import Usage
 
 from ..safe_text import one_line, plain
 from .console import Console
@@ -79,6 +80,10 @@ class TextView:
         tokens = f"Tokens: {describe_usage(result.usage)}. " if result.usage.total_tokens else ""
         self._console.note(f"{tokens}Go on with --session {result.session_id}")
 
+    def answer(self, text: str, session_id: str) -> None:
+        """What a slash command said, with no turn."""
+        self._console.write(sys.stdout, plain(text))
+
 
 class JsonView:
     def __init__(self, console: Console) -> None:
@@ -90,6 +95,9 @@ class JsonView:
     def end(self, result: RunResult[object]) -> None:
         facts = {"text": result.text, "session_id": result.session_id, "steps": result.steps}
         self._print({"type": "result", **facts, "usage": asdict(result.usage)})
+
+    def answer(self, text: str, session_id: str) -> None:
+        self.end(RunResult(text, Usage(), session_id, steps=0))
 
     def _print(self, value: dict[str, object]) -> None:
         self._console.write(sys.stdout, json.dumps(value) + "\n")  # ASCII, so that no control gets through.
