@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from http.client import HTTPConnection, IncompleteRead
 
 import pytest
@@ -101,6 +101,18 @@ def test_silence_lasts_until_the_client_leaves(loopback, http):
     while loopback.open_connections and time.monotonic() < deadline:
         time.sleep(0.005)
     assert (loopback.answering, loopback.open_connections) == (0, 0)
+
+
+def test_silence_works_with_over_a_thousand_files_open(loopback, http):
+    loopback.reply(Response([b"a", 0.001, b"b"]))
+    with ExitStack() as files:
+        try:
+            for _ in range(1100):
+                files.enter_context(open(os.devnull))
+        except OSError:
+            pytest.skip("The limit on open files is too low.")
+
+        assert ask(http).read() == b"ab"
 
 
 def test_a_chat_reply_has_an_event_for_each_part():

@@ -1,7 +1,7 @@
 """A real HTTP server on 127.0.0.1 that plays the provider."""
 
 import json
-import select
+import selectors
 import socket
 import threading
 import time
@@ -158,6 +158,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _stay_silent(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
-        while (left := deadline - time.monotonic()) > 0:
-            if select.select([self.connection], [], [], min(left, 60))[0]:
-                raise ConnectionResetError("The client left.")
+        if seconds > 0:
+            with selectors.DefaultSelector() as selector:  # `select` takes no descriptor over 1,023.
+                selector.register(self.connection, selectors.EVENT_READ)
+                while (left := deadline - time.monotonic()) > 0:
+                    if selector.select(min(left, 60)):
+                        raise ConnectionResetError("The client left.")
