@@ -159,9 +159,9 @@ async def ask(loopback):
     ]
     async with open_llm(patches) as llm:
 
-        async def ask(provider, history, response=None):
+        async def ask(provider, history, response=None, **settings):
             loopback.reply(response or answer(provider, "Done."))
-            reply = await llm.generate(MODELS[provider], history, tools=TOOLS)
+            reply = await llm.generate(MODELS[provider], history, **{"tools": TOOLS, **settings})
             return reply, loopback.requests[-1]
 
         yield ask
@@ -247,3 +247,16 @@ async def test_every_adapter_takes_what_an_agent_derives(ask, provider, history,
     _, request = await ask(provider, history)
 
     assert read(provider, request.json) == shown
+
+
+@pytest.mark.parametrize("provider", MODELS)
+async def test_a_byte_of_a_file_name_that_is_not_utf8_is_sent_as_a_replacement(ask, provider):
+    name = b"caf\xe9".decode(errors="surrogateescape")
+    call = ToolCallBlock(name, "read", "{}")
+    history = [Message.user(name), Message.assistant(call), Message.tool_result(name, name)]
+    stop = [] if provider == "responses" else [name]
+
+    _, request = await ask(provider, history, system=f"In {name}", stop=stop, tools=[ToolSchema("read", f"Of {name}")])
+
+    assert all(f"{word} caf\ufffd" in request.body.decode() for word in ("In", "Of"))
+    assert read(provider, request.json)[-1] == ("result", 1, "caf\ufffd")

@@ -161,3 +161,16 @@ async def test_a_message_is_encoded_once(send, monkeypatch):
     bodies = {(await send(message)).body for _ in range(3)}
 
     assert (len(bodies), seen.count(PNG.data)) == (1, 1)
+
+
+@pytest.mark.parametrize("refers_to", [lambda n: [n + 1, n + 1], lambda n: range(20)], ids=["doubling", "mutual"])
+async def test_a_schema_that_would_grow_without_bound_when_written_out_is_refused(send, refers_to):
+    defined = {
+        f"T{n}": {"properties": {f"p{i}": {"$ref": f"#/$defs/T{to}"} for i, to in enumerate(refers_to(n))}}
+        for n in range(40)
+    }
+
+    with pytest.raises(LlmError, match="the schema of 'tree' has over 10,000 parts") as caught:
+        await send(tools=[ToolSchema("tree", parameters={"$ref": "#/$defs/T0", "$defs": defined})])
+
+    assert caught.value.code == "UNSUPPORTED"

@@ -11,10 +11,15 @@ T = TypeVar("T")
 
 def well_formed(text: str) -> str:
     """Text that can be encoded: surrogate pairs are joined, and lone halves become U+FFFD."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    try:
+        if not text.isascii():
+            text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
 
 
-def _keep_text(block: object, *names: str) -> None:
+def keep_text(block: object, *names: str) -> None:
     for name in names:
         value = getattr(block, name)
         if not isinstance(value, str):
@@ -30,7 +35,7 @@ class TextBlock:
     text: str
 
     def __post_init__(self) -> None:
-        _keep_text(self, "text")
+        keep_text(self, "text")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +46,7 @@ class ReasoningBlock:
     text: str
 
     def __post_init__(self) -> None:
-        _keep_text(self, "text")
+        keep_text(self, "text")
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +73,7 @@ class ToolCallBlock:
     """Raw JSON text as the model wrote it, which may be invalid."""
 
     def __post_init__(self) -> None:
-        _keep_text(self, "id", "name", "arguments")
+        keep_text(self, "id", "name", "arguments")
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +86,7 @@ class ToolResultBlock:
     is_error: bool = False
 
     def __post_init__(self) -> None:
+        keep_text(self, "tool_call_id")
         object.__setattr__(self, "content", _blocks(self.content, (TextBlock, ImageBlock), "A tool result"))
 
     @property

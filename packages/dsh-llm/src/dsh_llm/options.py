@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
-from .messages import Message
+from .messages import Message, keep_text
 
 
 class Signal(Protocol):
@@ -24,6 +24,9 @@ class ToolSchema:
     name: str
     description: str = ""
     parameters: Mapping[str, Any] = field(default_factory=lambda: {"type": "object", "properties": {}})
+
+    def __post_init__(self) -> None:
+        keep_text(self, "name", "description")
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +86,8 @@ class GenerateOptions:
         object.__setattr__(self, "messages", tuple(self.messages))
         if not self.messages or set(map(type, self.messages)) != {Message}:
             raise TypeError("`messages` must be one or more Message objects, such as [Message.user('Hi')].")
+        if not all(isinstance(text, str) for text in (self.system or "", *self.stop)):
+            raise TypeError("`system` and each of `stop` must be text.")
         if not all(isinstance(tool, ToolSchema) for tool in self.tools):
             raise TypeError("`tools` must be ToolSchema objects. To have functions called, use an agent.")
         if self.max_tokens is not None and self.max_tokens < 1:

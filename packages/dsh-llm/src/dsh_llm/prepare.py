@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from .adapter import LlmAdapter, ModelInfo, Option
 from .errors import LlmError
-from .messages import Block, Message, TextBlock
+from .messages import Block, Message, TextBlock, well_formed
 from .options import GenerateOptions
 
 _UNSET = (None, (), "auto")
@@ -35,7 +35,8 @@ def prepare(
             raise LlmError.unsupported("messages", f"{name} cannot see images.")
         # Older images and those from tools must not lock the model out of a conversation.
         messages = [message.derived(_without_images) or message for message in messages]
-    return replace(options, messages=messages)
+    system, stop = options.system and well_formed(options.system), [well_formed(text) for text in options.stop]
+    return replace(options, messages=messages, system=system, stop=stop)
 
 
 def _without_replay_state(message: Message) -> Message:

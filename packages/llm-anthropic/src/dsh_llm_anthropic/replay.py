@@ -10,7 +10,7 @@ from typing import Any
 
 from dsh_llm import Message, ReplayState, well_formed
 
-logger = logging.getLogger("dsh.llm.anthropic")
+logger = logging.getLogger("dsh.llm")
 
 Json = dict[str, Any]
 
@@ -40,7 +40,7 @@ def thinking_blocks(message: Message) -> dict[int, Json]:
         pairs = enumerate(zip(message.content, state.blocks or (), strict=True))
         return {index: _block(block.text, entry) for index, (block, entry) in pairs if block.type == "reasoning"}
     except (ValueError, TypeError):
-        logger.warning("INVALID_REPLAY_STATE: a message from %s is sent without its thinking.", message.provider)
+        logger.warning("A message from %s is sent without its thinking. [INVALID_REPLAY_STATE]", message.provider)
         return {}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from dsh_llm import ForceTool, GenerateOptions, LlmError, Message, ToolSchema, well_formed
+from dsh_llm import ForceTool, GenerateOptions, LlmError, Message, ToolSchema
 from dsh_wire import schema_in_words
 from pydantic_core import to_json
 
@@ -52,7 +52,7 @@ class Request:
             "stream": True,
             "max_tokens": self._max_tokens,
             "temperature": options.temperature,
-            "stop_sequences": [well_formed(stop) for stop in options.stop] or None,
+            "stop_sequences": options.stop or None,
             "thinking": self._thinking(),
             "output_config": output or None,
             "cache_control": mark if automatic else None,
@@ -82,7 +82,7 @@ class Request:
                 output["format"] = {"type": "json_schema", "schema": strict}
             else:
                 options = schema_in_words(options)
-        system = well_formed(options.system or "")
+        system = options.system or ""
         return [{"type": "text", "text": system}] if system.strip() else [], output
 
     def _history(self) -> History:
@@ -136,7 +136,7 @@ class Request:
 
 def _tool(tool: ToolSchema) -> Json:
     schema = {"type": "object", **tool.parameters}
-    return {"name": tool.name, "description": well_formed(tool.description), "input_schema": schema}
+    return {"name": tool.name, "description": tool.description, "input_schema": schema}
 
 
 def _tool_choice(options: GenerateOptions) -> Json | None:

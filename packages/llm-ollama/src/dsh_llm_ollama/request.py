@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dsh_llm import GenerateOptions, LlmError, ToolSchema, well_formed
+from dsh_llm import GenerateOptions, LlmError, ToolSchema
 from dsh_wire import schema_in_words
 from pydantic_core import to_json
 
 from .config import Config
 from .history import Json, encode_history, image_fault
 from .models import Model
+from .schema import flat_parameters
 
 
 def encode(options: GenerateOptions, config: Config, model: Model) -> bytes:
@@ -21,7 +22,7 @@ def encode(options: GenerateOptions, config: Config, model: Model) -> bytes:
         "num_ctx": model.info.context_window,
         "num_predict": options.max_tokens,
         "temperature": options.temperature,
-        "stop": [*model.stops, *map(well_formed, options.stop)] if options.stop else None,
+        "stop": [*model.stops, *options.stop] if options.stop else None,
     }
     body = {
         "model": options.model,
@@ -36,7 +37,7 @@ def encode(options: GenerateOptions, config: Config, model: Model) -> bytes:
         "tools": [_tool(tool) for tool in tools] or None,
     }
     # `format` only restricts sampling; the model never sees it.
-    system = well_formed((options if schema is None else schema_in_words(options)).system or "")
+    system = (options if schema is None else schema_in_words(options)).system
     first = [to_json({"role": "system", "content": system})] if system else []
     return b'%b,"messages":[%b]}' % (to_json(_set(body))[:-1], b",".join(first + encode_history(options.messages)))
 
@@ -60,30 +61,5 @@ def _check(options: GenerateOptions, model: Model, *, tools: bool) -> None:
 
 
 def _tool(tool: ToolSchema) -> Json:
-    root = tool.parameters
-    defined = {
-        f"#/{key}/{name}": inner for key in ("$defs", "definitions") for name, inner in root.get(key, {}).items()
-    }
-    parameters = {"type": "object", "properties": {}, **_inline(root, defined)}
-    function = {"name": tool.name, "description": well_formed(tool.description), "parameters": parameters}
+    function = {"name": tool.name, "description": tool.description, "parameters": flat_parameters(tool)}
     return {"type": "function", "function": function}
-
-
-def _inline(schema: object, defined: Mapping[str, object]) -> Json:
-    """Ollama drops a property's `$ref`, and refuses a schema that is just `true`."""
-    if not isinstance(schema, Mapping):
-        return {}
-    flat: Json = {}
-    if (ref := schema.get("$ref", "")) in defined:
-        # Inside itself, a recursive definition is only an object.
-        flat |= _inline(defined[ref], {**defined, ref: {"type": "object"}})
-    for key, value in schema.items():
-        if key == "properties":
-            flat[key] = {name: _inline(inner, defined) for name, inner in value.items()}
-        elif key in ("anyOf", "oneOf"):  # It reads only the first of these.
-            flat["anyOf"] = [_inline(inner, defined) for inner in value]
-        elif key == "items" and isinstance(value, Mapping):
-            flat[key] = _inline(value, defined)
-        elif key not in ("$ref", "$defs", "definitions"):
-            flat[key] = value
-    return flat

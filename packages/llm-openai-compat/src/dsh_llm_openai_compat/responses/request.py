@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from dsh_llm import Block, ForceTool, GenerateOptions, Message, ToolSchema, well_formed
+from dsh_llm import Block, ForceTool, GenerateOptions, Message, ToolSchema
 from dsh_wire.chat import data_url, join_body, read_state
 from pydantic_core import to_json
 
@@ -24,7 +24,7 @@ class ResponsesDialect:
             "stream": True,
             "store": False,
             "include": ["reasoning.encrypted_content"] if self.encrypted_reasoning else None,
-            "instructions": well_formed(options.system) if options.system else None,
+            "instructions": options.system or None,
             "tools": [_tool(tool) for tool in options.tools] or None,
             "tool_choice": _tool_choice(options),
             "temperature": options.temperature,
