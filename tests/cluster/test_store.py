@@ -96,13 +96,13 @@ async def test_many_processes_may_be_the_first(start):
 
 
 async def test_any_text_is_stored_and_a_huge_message_is_searched(start):
-    text = "\0'; DROP TABLE dsh.events; -- %s " + " ".join(f"word{n}" for n in range(300_000))
+    text = "\0'; DROP TABLE dsh.events; -- %s " + "ab" * 2000 + " " + " ".join(f"word{n}" for n in range(1_300_000))
     async with start() as ctx:
         session = ctx.sessions.create("/a\0b")
         async with session.writing():
             session.append_message("user/message", Message.user(text))
         assert (await ctx.sessions.open(session.id)).derive_messages()[0].text == text
-        for query, hits in {'"word2499 word2500"': 1, "word1 word299999": 1, '"word2 word1"': 0}.items():
+        for query, hits in {'"word2499 word2500"': 1, "word1 word1299999": 1, "ab" * 70: 1, '"word2 word1"': 0}.items():
             assert len(await ctx.sessions.search(query)) == hits
         assert await ctx[SessionStore].read("\0") is None
 

@@ -1,6 +1,9 @@
+import tracemalloc
+from unicodedata import normalize
+
 import pytest
 from dsh_agent import AgentError, Event, Transcript, from_jsonl, function_tool, to_jsonl, to_markdown
-from dsh_llm import Finish, ImageBlock, ReasoningBlock, TextDelta, Usage
+from dsh_llm import Finish, ImageBlock, Message, ReasoningBlock, TextDelta, Usage
 from dsh_testkit import call
 
 IMAGE = ImageBlock(b"\x89PNG-secretpixels" * 50, "image/png")
@@ -65,6 +68,43 @@ async def test_search_covers_answers_calls_and_results_and_shows_where(ctx, make
     assert [len(await ctx.sessions.search(word)) for word in ("needle", "resultat", "absent")] == [1, 1, 0]
     (hit,) = await ctx.sessions.search("haystack")
     assert (hit.snippet[0], "The Haystack burns." in hit.snippet, len(hit.snippet) < 200) == ("…", True, True)
+
+
+async def say(ctx, text):
+    session = ctx.sessions.create()
+    async with session.writing():
+        session.append_message("user/message", Message.user(text))
+
+
+@pytest.mark.parametrize(
+    ("said", "query"),
+    [
+        ("Straße", "STRASSE"),
+        ("ﬁle", "file"),
+        ("ﾃﾞｰﾀ", "データ"),
+        (normalize("NFD", "한국어 café"), "국어 cafe"),
+        ("ΟΔΌΣ", "οδος"),
+        ("ab" * 100, "ab" * 70),
+    ],
+)
+async def test_search_finds_and_shows_text_however_it_is_written(ctx, said, query):
+    await say(ctx, f"{'Well… 数据 ' * 500}{said}{' and so on' * 500}")
+    (hit,) = await ctx.sessions.search(query)
+    assert said[:100] in hit.snippet
+
+
+@pytest.mark.parametrize("unit", ["数据库", "ab ", "é"])
+async def test_search_needs_memory_in_proportion_to_a_message(ctx, unit):
+    text = unit * 300_000 + " needle"
+    await say(ctx, text)
+    tracemalloc.start()
+    try:
+        (hit,) = await ctx.sessions.search("needle")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert hit.snippet.endswith(" needle")
+    assert peak < 12 * len(text.encode())
 
 
 async def test_delete_leaves_no_trace_in_any_file(ctx, make, model, dsh_home):

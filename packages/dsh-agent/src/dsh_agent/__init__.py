@@ -18,7 +18,7 @@ from .session.service import SESSION_DELETED, SESSION_FORKED, SearchHit, Session
 from .session.session import SESSION_DELTA, SESSION_EVENT, Session
 from .session.store import Record, SessionInfo, SessionStore, StoredSession
 from .session.transcript import Spent, Transcript, derive_messages
-from .session.words import search_words
+from .session.words import search_text
 from .tools.function import function_tool
 from .tools.service import TOOL_EXECUTE, Tools
 from .tools.tool import Tool, ToolCall, ToolResult
@@ -83,7 +83,7 @@ __all__ = [
     "derive_messages",
     "from_jsonl",
     "function_tool",
-    "search_words",
+    "search_text",
     "to_jsonl",
     "to_markdown",
 ]

@@ -73,7 +73,7 @@ class SessionStore(Service, ABC):
 
     @abstractmethod
     async def search(self, phrases: Sequence[Sequence[str]], limit: int) -> Sequence[tuple[SessionInfo, Record]]:
-        """The newest sessions that have every phrase in the `search_words` of some record.
+        """The newest sessions that have every phrase in the `search_text` of some record.
 
         A phrase's last word matches as a prefix. Each session comes with its first record that has the first phrase.
         """

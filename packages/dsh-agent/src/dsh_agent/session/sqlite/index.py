@@ -1,37 +1,35 @@
 """The search index. It is brought up to date when someone searches, so that turns never pay for it."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from sqlite3 import Connection
 
-from ..event import DAMAGE
 from ..store import Record
-from ..words import search_words
+from ..words import SEARCHED_EVENTS, search_text
 
 SCHEMA = "CREATE VIRTUAL TABLE words USING fts5 (text, tokenize = 'ascii', columnsize = 0);"
 """A row's id is its session's key in the high 32 bits, and its event's `seq` in the low."""
 
-_SLICE = 2000
+_SLICE_EVENTS, _SLICE_CHARS = 10_000, 2 << 20
+_BACKLOG = f"""
+SELECT key, type, seq, time, CASE WHEN type IN {tuple(SEARCHED_EVENTS)} THEN data END
+FROM sessions CROSS JOIN events ON session = key AND seq >= indexed
+WHERE indexed < length ORDER BY key, seq LIMIT {_SLICE_EVENTS}
+"""  # noqa: S608 - only fixed text is joined
 
 
 def catch_up(db: Connection) -> bool:
     """Index some of the backlog, and say whether there was any."""
-    rows = db.execute(
-        "SELECT key, type, seq, time, data FROM sessions CROSS JOIN events ON session = key AND seq >= indexed"
-        " WHERE indexed < length ORDER BY key, seq LIMIT ?",
-        (_SLICE,),
-    ).fetchall()
-    texts = ((key << 32 | record[1], _words(Record._make(record))) for key, *record in rows)
-    db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", [row for row in texts if row[1]])
-    reached = {key: seq + 1 for key, _, seq, _, _ in rows}
-    db.executemany("UPDATE sessions SET indexed = ?2 WHERE key = ?1", reached.items())
-    return bool(rows)
-
-
-def _words(record: Record) -> str:
-    try:
-        return " ".join(search_words(record))
-    except DAMAGE:
-        return ""  # Opening its session reports the damage; the others can still be found.
+    reached, size = dict[int, int](), 0
+    with closing(db.execute(_BACKLOG)) as backlog:
+        for key, kind, seq, time, data in backlog:
+            reached[key] = seq + 1
+            if data and (text := search_text(Record(kind, seq, time, data))):
+                db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (key << 32 | seq, text))
+                if (size := size + len(text)) > _SLICE_CHARS:
+                    break
+    db.executemany("UPDATE sessions SET indexed = ? WHERE key = ?", [(seq, key) for key, seq in reached.items()])
+    return bool(reached)
 
 
 def find(db: Connection, phrases: Sequence[Sequence[str]], limit: int) -> list[tuple[int, int]]:
