@@ -142,9 +142,36 @@ def test_language_and_theme_follow_the_system_until_they_are_chosen(site):
     expect(page.locator("body")).to_have_css("background-color", "rgb(23, 24, 28)")
     page.get_by_label("消息").fill("Go")
     page.get_by_role("button", name="发送").click()
-    expect(page.locator(".notice")).to_have_text(re.compile(r"Busy\. [\d.]+ 秒后重试。"))
+    expect(page.locator(".notice")).to_have_text(re.compile(r"提供方的服务发生故障。 [\d.]+ 秒后重试。Busy\."))
     for menu, choice in (("主题", "浅色"), ("语言", "English")):
         page.get_by_role("button", name=menu).click()
         page.get_by_role("menuitem", name=choice).click()
     expect(page.locator(".notice")).to_contain_text("Retrying in")
     expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+
+
+def test_errors_are_told_in_chinese_by_their_code_with_the_servers_words(site):
+    told = {
+        "AUTH": "拒绝了这个密钥",
+        "QUOTA": "额度已用完",
+        "CONTEXT_WINDOW_EXCEEDED": "上下文长度",
+        "ODD": "Because ODD.",
+    }
+    site.script({code: [[{"fail": code, "message": f"Because {code}."}]] for code in told})
+    page = site.open(locale="zh-CN")
+
+    def say(text):
+        page.get_by_label("消息").fill(text)
+        page.get_by_role("button", name="发送").click()
+
+    for turn, (code, words) in enumerate(told.items(), 1):
+        say(code)
+        expect(page.locator(".end")).to_have_count(turn)
+        expect(page.locator(".notice.error").last).to_contain_text(words)
+        expect(page.locator(".notice.error").last).to_contain_text(f"Because {code}.")
+    say("/nothing")
+    expect(page.locator(".composer .problem")).to_contain_text("没有这个命令。")
+    say("/model deepseek")
+    expect(page.locator(".printed")).to_be_visible()
+    say("Hi")
+    expect(page.locator(".notice.error").last).to_contain_text("还没有这个提供方的 API 密钥")

@@ -3,8 +3,8 @@ import json
 
 import anyio
 import pytest
-from dsh_agent import WORKSPACE, ToolCall, ask_user, from_jsonl
-from dsh_base import Harness
+from dsh_agent import WORKSPACE, Command, Outcome, ToolCall, ask_user, from_jsonl
+from dsh_base import NEW_SESSION, Harness
 from dsh_llm import Finish, LlmError, ReasoningDelta, TextDelta, Usage
 from dsh_testkit import ScriptedAdapter, call
 
@@ -234,6 +234,20 @@ async def test_slash_commands_are_the_shared_ones(server):
     fresh = (await server("POST", f"{session}/commands", line="/new"))["session"]
     assert fresh not in session
     assert (await server("GET", f"/sessions/{fresh}"))["effort"] == "low"
+
+
+async def test_a_commands_prompt_goes_with_its_images_to_the_session_that_it_names(server):
+    async def aside(agent, words):
+        return Outcome(prompt=words, session=NEW_SESSION)
+
+    server.harness.ctx.commands.register(Command("aside", "Ask in a new session", aside))
+    session, images = await server.session("A cat."), [base64.b64encode(PNG).decode()]
+    assert not (await server("POST", f"{session}/commands", line="/cost", images=images))["sent"]
+    done = await server("POST", f"{session}/commands", line="/aside What is it?", images=images)
+    await server.until(f"/sessions/{done['session']}", lambda state: state["turns"] and not state["busy"])
+    asked = server.model.requests[-1].messages[-1]
+    assert (done["sent"], asked.text, asked.content[-1].data) == (True, "What is it?", PNG)
+    assert (await server("GET", session))["turns"] == 0
 
 
 async def test_the_sandbox_option_holds_for_new_and_stored_sessions(serve):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from cordis import CordisError
+from cordis import CordisError, explain
 from dsh_agent import AgentError
 from dsh_llm import LlmError, well_formed
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -44,6 +44,11 @@ def answer(value: object, status: int = 200) -> Response:
 
 def failure(status: int, code: str, message: str) -> Response:
     return answer({"error": {"code": code, "message": well_formed(message)}}, status)
+
+
+def problem_of(error: BaseException) -> Json:
+    code = error.code if isinstance(error, AgentError | LlmError | CordisError) else "UNKNOWN"
+    return {"code": code, "message": well_formed(str(error) or explain(error))}
 
 
 def route(method: str, path: str, handler: Handler) -> Route:

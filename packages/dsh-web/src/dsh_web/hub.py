@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import anyio
-from cordis import ConfigError, Effect, explain
+from cordis import ConfigError, Effect
 from cordis.loader import RELOAD_FAILED, RELOADED
 from dsh_agent import (
     APPROVAL,
@@ -31,7 +31,7 @@ from dsh_agent import (
 from dsh_base import set_sandbox
 from dsh_llm import ADAPTERS_UPDATED, Delta, well_formed
 
-from .http import Json
+from .http import Json, problem_of
 from .room import Ask, Room
 
 _KEPT_ROOMS = 16
@@ -159,7 +159,7 @@ class Hub:
             room.used = time.monotonic()
             logged = began and room.events and room.events[-1].data.get("reason") == "error"
             if turn.error is not None and not logged:
-                facts = {"message": well_formed(str(turn.error) or explain(turn.error))}
+                facts = problem_of(turn.error)
                 notice = {"kind": "failed", "level": "error", "text": facts["message"], "facts": facts}
                 room.thread.add("notice", notice=notice, unsent=None if began else turn.letter.message.text)
         self.announce("sessions")

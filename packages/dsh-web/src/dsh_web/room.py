@@ -21,10 +21,9 @@ from dsh_agent import (
     SessionInfo,
     Transcript,
 )
-from dsh_base import set_sandbox
+from dsh_base import Spending, set_sandbox
 from dsh_llm import Delta
 
-from .http import Json
 from .thread import Thread
 
 _POLL_SECONDS = 0.5
@@ -55,7 +54,7 @@ class Room:
         self.elsewhere = False
         """Whether another process is running a turn in it."""
         self.deleted = False
-        self.spending: Json | None = None
+        self.spending: Spending | None = None
         self.spending_at: object = None
         self.watchers: set[asyncio.Event] = set()
         self.used = time.monotonic()

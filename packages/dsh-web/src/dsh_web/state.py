@@ -3,9 +3,9 @@
 from contextlib import suppress
 from dataclasses import asdict
 
-import anyio
 from cordis import CordisError
-from dsh_agent import Agent, AgentError, Approval, Compaction, Prices
+from dsh_agent import Agent, AgentError, Approval
+from dsh_base import spending
 from dsh_llm import LlmError
 from dsh_workspace import Permissions
 
@@ -55,14 +55,6 @@ async def measure(room: Room) -> None:
             await room.wake()
     if (mark := spending_mark(room)) == room.spending_at:
         return
-    log, agent = room.transcript, room.agent
-    usage, spent, prices, compaction = log.usage, tuple(log.spent), room.ctx.get(Prices), room.ctx.get(Compaction)
-    cost = await anyio.to_thread.run_sync(prices.cost, spent) if prices and spent else None
-    context, window = log.history.measured[0] or None, None
-    if agent and compaction:
-        with suppress(LlmError):
-            counted, window = await compaction.fill(log, agent.model)
-            context = counted if agent.session.transcript.turn == log.turn else context
-    room.spending = {"usage": asdict(usage), "requests": len(spent), "cost": cost, "context": context, "window": window}
+    room.spending = await spending(room.ctx, room.transcript, room.agent.model if room.agent else None)
     room.spending_at = mark
     room.touch()

@@ -4,12 +4,12 @@ from typing import Literal
 
 from dsh_agent import Agent, AgentError, Approval, Decision, Prompt, Turn
 from dsh_base import NEW_SESSION
-from dsh_llm import ImageBlock, LlmError
+from dsh_llm import ImageBlock
 from dsh_workspace import image_type
 from pydantic import Field
 from starlette.requests import Request
 
-from ..http import Body, Json, answer, read, route
+from ..http import Body, Json, answer, problem_of, read, route
 from ..hub import Hub
 from ..room import Room
 from ..state import state_of
@@ -19,10 +19,13 @@ from .sessions import choices_of, choose, fork_of, room_of
 MAX_MESSAGE_BYTES = 32 << 20
 
 
-class Letter(Body):
-    text: str = ""
+class Envelope(Body):
     images: list[bytes] = Field(default_factory=list, max_length=20)
     queue: bool = False
+
+
+class Letter(Envelope):
+    text: str = ""
     wait: bool = False
 
 
@@ -31,7 +34,7 @@ class Redo(Body):
     text: str | None = None
 
 
-class Line(Body):
+class Line(Envelope):
     line: str
 
 
@@ -58,12 +61,17 @@ async def _images(agent: Agent, given: list[bytes]) -> list[ImageBlock]:
     return images
 
 
+async def _post(room: Room, text: str, envelope: Envelope) -> Turn:
+    agent = await _agent(room)
+    prompt: list[Prompt] = [*([text] if text.strip() else []), *await _images(agent, envelope.images)]
+    turn = (agent.followup if envelope.queue else agent.steer)(*prompt)
+    room.touch()
+    return turn
+
+
 async def send(hub: Hub, request: Request) -> object:
     room, letter = await room_of(hub, request), await read(request, Letter, MAX_MESSAGE_BYTES)
-    agent = await _agent(room)
-    prompt: list[Prompt] = [*([letter.text] if letter.text.strip() else []), *await _images(agent, letter.images)]
-    turn = (agent.followup if letter.queue else agent.steer)(*prompt)
-    room.touch()
+    turn = await _post(room, letter.text, letter)
     if not letter.wait:
         return answer({"session": room.id}, 202)
     await turn.ended.wait()
@@ -72,14 +80,13 @@ async def send(hub: Hub, request: Request) -> object:
 
 def _outcome(turn: Turn) -> Json:
     result, error, stop = turn.result, turn.error, turn.stop
-    code = error.code if isinstance(error, AgentError | LlmError) else "UNKNOWN"
     return {
         "session": result.session_id,
         "reason": "error" if error else stop.reason if stop else "completed",
         "text": result.text,
         "steps": result.steps,
         "usage": result.usage,
-        "error": {"code": code, "message": str(error)} if error else None,
+        "error": problem_of(error) if error else None,
     }
 
 
@@ -141,18 +148,18 @@ async def commands(hub: Hub, request: Request) -> object:
 
 
 async def run(hub: Hub, request: Request) -> object:
-    room, line = await room_of(hub, request), (await read(request, Line, MAX_MESSAGE_BYTES)).line
+    room, typed = await room_of(hub, request), await read(request, Line, MAX_MESSAGE_BYTES)
     agent = await _agent(room)
-    outcome = await hub.ctx.commands.run(agent, line)
+    outcome, target = await hub.ctx.commands.run(agent, typed.line), room
+    if outcome.session == NEW_SESSION:
+        target = await hub.start(agent.model)
+        await choose(target, choices_of(room))
+    elif outcome.session is not None:
+        target = await hub.open(outcome.session)
     if outcome.prompt is not None:
-        agent.steer(outcome.prompt)
-    session = outcome.session
-    if session == NEW_SESSION:
-        fresh = await hub.start(agent.model)
-        await choose(fresh, choices_of(room))
-        session = fresh.id
+        await _post(target, outcome.prompt, typed)
     hub.announce("sessions")
-    return {"text": outcome.text, "session": session or room.id}
+    return {"text": outcome.text, "session": target.id, "sent": outcome.prompt is not None}
 
 
 ROUTES = [

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ..endpoints import Endpoints
-from ..http import Body, Json, read, route
+from ..http import Body, Json, problem_of, read, route
 from ..hub import Hub
 
 _TEST_SECONDS = 15
@@ -107,7 +107,7 @@ async def test(hub: Hub, request: Request) -> object:
     except TimeoutError:
         return {"models": [], "error": {"code": "TIMEOUT", "message": f"No answer in {_TEST_SECONDS} s."}}
     except LlmError as error:
-        return {"models": [], "error": {"code": error.code, "message": str(error)}}
+        return {"models": [], "error": problem_of(error)}
 
 
 def _endpoints(hub: Hub) -> Endpoints:

@@ -1,6 +1,6 @@
 // The server's API, and the one stream by which this page keeps up.
 
-import { t } from "./words.js";
+import { explain, t } from "./words.js";
 
 export const bus = new EventTarget();
 export const tell = (name, detail) => bus.dispatchEvent(new CustomEvent(name, { detail }));
@@ -20,7 +20,7 @@ export async function request(method, path, body, signal) {
   if (response.ok) return response;
   if (response.status === 401) tell("locked");
   const { error } = await response.json().catch(() => ({ error: { message: `HTTP ${response.status}` } }));
-  throw Object.assign(new Error(error.message), { code: error.code, status: response.status });
+  throw Object.assign(new Error(explain(error)), { code: error.code, status: response.status });
 }
 
 export async function api(method, path, body) {

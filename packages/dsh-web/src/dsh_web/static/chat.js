@@ -110,14 +110,15 @@ export function chatPage(signal, id) {
   async function send(letter) {
     let session = await begin();
     output = {};
-    if (letter.text.startsWith("/") && !letter.images.length) {
-      output = await api("POST", `${sessionPath(session)}/commands`, { line: letter.text });
+    if (letter.text.trimStart().startsWith("/")) {
+      const { text: line, ...rest } = letter;
+      output = await api("POST", `${sessionPath(session)}/commands`, { line, ...rest });
       session = output.session;
     } else await api("POST", `${sessionPath(session)}/messages`, letter);
     if (session !== id && !signal.aborted) go(session);
     print();
     thread.pin();
-    return session;
+    return { next: session, tookImages: output.sent !== false };
   }
 
   function print() {

@@ -98,6 +98,14 @@ export function composer({ session, signal, controls, send, stop, commands }) {
     attach([...files]);
   }
 
+  /** What is still in the box goes along to the session that the page turns to. */
+  function handOver(other) {
+    if (input.value) sessionStorage.setItem(other, input.value);
+    attached.set(other, [...(attached.get(other) ?? []), ...images]);
+    [input.value, images] = ["", []];
+    setImages([]);
+  }
+
   async function submit(queue = false) {
     const [text, sent] = [input.value, images];
     if (sending || (!text.trim() && !sent.length)) return;
@@ -106,9 +114,10 @@ export function composer({ session, signal, controls, send, stop, commands }) {
     put(problem);
     update();
     try {
-      const next = await send({ text, queue, images: await Promise.all(sent.map((image) => base64(image.file))) });
-      setImages(images.filter((image) => !sent.includes(image)));
-      if (next !== session) (sessionStorage.setItem(`draft:${next}`, input.value), (input.value = ""));
+      const encoded = await Promise.all(sent.map((image) => base64(image.file)));
+      const { next, tookImages } = await send({ text, queue, images: encoded });
+      if (tookImages) setImages(images.filter((image) => !sent.includes(image)));
+      if (next !== session) handOver(`draft:${next}`);
     } catch (error) {
       input.value = text + input.value;
       problem.textContent = error.message;

@@ -4,9 +4,10 @@ import { chatLink, sessionMenu } from "./actions.js";
 import { h, iconButton, put, svg } from "./dom.js";
 import { popover } from "./overlays.js";
 import { topBar } from "./sidebar.js";
-import { count, dollars, percent, t, tokensIn } from "./words.js";
+import { count, percent, spent, t, tokensIn } from "./words.js";
 
-function figures({ usage, requests, cost, context, window }) {
+function figures(spending) {
+  const { usage, requests, context, window } = spending;
   const read = tokensIn(usage);
   const rows = [
     [
@@ -25,7 +26,7 @@ function figures({ usage, requests, cost, context, window }) {
     [t("Tokens out"), usage.output_tokens.toLocaleString()],
     usage.reasoning_tokens && [t("Reasoning"), usage.reasoning_tokens.toLocaleString()],
     [t("Requests"), requests.toLocaleString()],
-    [t("Cost"), cost == null ? t("unknown") : dollars(cost)],
+    [t("Cost"), spent(spending) ?? t("unknown")],
   ];
   return h(
     "dl.figures",
@@ -33,7 +34,8 @@ function figures({ usage, requests, cost, context, window }) {
   );
 }
 
-function gist({ usage, cost, context, window }) {
+function gist(spending) {
+  const { usage, context, window } = spending;
   const share = window && context != null ? Math.min(1, context / window) : null;
   const circle = (props) => svg("circle", { cx: 8, cy: 8, r: 6, pathLength: 1, ...props });
   const ring = svg(
@@ -43,10 +45,7 @@ function gist({ usage, cost, context, window }) {
     circle({ "stroke-dasharray": `${share ?? 0} 1` }),
   );
   const total = t("{count} tokens", { count: count(tokensIn(usage) + usage.output_tokens) });
-  return [
-    ring,
-    h("span", [share != null && percent(share), total, cost != null && dollars(cost)].filter(Boolean).join(" · ")),
-  ];
+  return [ring, h("span", [share != null && percent(share), total, spent(spending)].filter(Boolean).join(" · "))];
 }
 
 export function sessionHeader(id, view) {

@@ -5,7 +5,7 @@ import { tell } from "./api.js";
 import { button, composing, fold, h, icon, iconButton, markup, put } from "./dom.js";
 import { attempt, copyButton } from "./overlays.js";
 import { pictures, toolCall } from "./tools.js";
-import { duration, say, t, tokens } from "./words.js";
+import { duration, say, t, tokens, untranslated } from "./words.js";
 
 /** While a long block streams, it is in parts, and only the first has a header. */
 function codeUnder(head) {
@@ -76,7 +76,7 @@ function notice({ notice, unsent }) {
     `.notice.${notice.level}`,
     { role: notice.level === "error" && "alert" },
     icon(notice.level === "info" ? "info" : "warning"),
-    h("span", say(notice)),
+    h("span", say(notice), untranslated(notice) && h("small", { lang: "en" }, untranslated(notice))),
     notice.kind === "forked" && h("a", { href: chatLink(notice.facts.source) }, t("Open the original")),
     needsKey && h("a", { href: "#/models" }, t("Add a key")),
     unsent && button(t("Put my message back"), () => tell("compose", unsent)),

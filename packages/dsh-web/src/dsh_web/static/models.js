@@ -5,7 +5,7 @@ import { button, h, icon, iconButton, put } from "./dom.js";
 import { attempt, dialog, field } from "./overlays.js";
 import { offeredModels } from "./pickers.js";
 import { topBar } from "./sidebar.js";
-import { t } from "./words.js";
+import { explain, t } from "./words.js";
 
 const SHOWN = 8;
 const path = (id) => `/providers/${encodeURIComponent(id)}`;
@@ -24,7 +24,7 @@ export function modelsPage(signal) {
   async function test(id) {
     tests.set(id, null);
     draw();
-    tests.set(id, await api("POST", `${path(id)}/test`).catch((error) => ({ models: [], error })));
+    tests.set(id, await api("POST", `${path(id)}/test`).catch(({ message }) => ({ models: [], error: { message } })));
     await refresh();
   }
 
@@ -137,7 +137,7 @@ export function modelsPage(signal) {
         (endpoint || stored) && iconButton("trash", t("Remove"), () => forget(provider)),
       ),
       tested?.error &&
-        h("p.problem", { role: "alert" }, lacksKey ? t("This server needs a key.") : tested.error.message),
+        h("p.problem", { role: "alert" }, lacksKey ? t("This server needs a key.") : explain(tested.error)),
       has_key &&
         key_source === key_env &&
         tests.has(id) &&

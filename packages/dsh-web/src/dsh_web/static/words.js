@@ -11,9 +11,19 @@ export function t(text, facts = {}) {
   });
 }
 
-/** A notice from the server, which words it in English. */
-export const say = (notice) =>
-  table[`notice:${notice.kind}`] ? t(`notice:${notice.kind}`, notice.facts) : notice.text;
+// The server words notices and errors in English. An error's own words stay too, since they name the provider.
+
+const gist = (code) => table[`error:${code}`];
+
+export const explain = ({ code, message }) => (gist(code) ? `${gist(code)}（${message}）` : message);
+
+export function say({ kind, text, facts }) {
+  if (!table[`notice:${kind}`]) return text;
+  return t(`notice:${kind}`, { ...facts, message: gist(facts.code) ?? facts.message });
+}
+
+/** The server's words for an error that `say` has translated. */
+export const untranslated = ({ facts }) => gist(facts.code) && facts.message;
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 export const count = (number) => compact.format(number);
@@ -22,7 +32,13 @@ export const tokensIn = (usage) => usage.input_tokens + usage.cache_read_tokens 
 export const tokens = (usage) =>
   t("{read} in, {written} out", { read: count(tokensIn(usage)), written: count(usage.output_tokens) });
 
-export function dollars(cost) {
+/** A session's cost, or the part of it that is known; else null. */
+export function spent({ cost, at_least }) {
+  if (cost != null) return dollars(cost);
+  return at_least >= 0.0001 ? t("at least {cost}", { cost: dollars(at_least) }) : null;
+}
+
+function dollars(cost) {
   if (cost > 0 && cost < 0.0001) return "<$0.0001";
   return `$${cost.toFixed(cost > 0 && cost < 1 ? 4 : 2)}`;
 }
