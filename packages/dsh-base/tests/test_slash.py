@@ -1,6 +1,6 @@
 import pytest
 from dsh_agent import AgentError
-from dsh_base import NEW_SESSION, Harness
+from dsh_base import NEW_SESSION, Harness, sandbox_of, set_sandbox
 from dsh_llm import Usage
 from dsh_testkit import ScriptedAdapter
 
@@ -75,6 +75,11 @@ async def test_a_title_can_be_given_before_the_first_turn(say, agent, harness, m
     await say("/rename My  work")
     await agent.run("Go")
     assert [info.title for info in await harness.ctx.sessions.list()] == ["My work"]
+
+
+async def test_only_an_agent_with_a_workspace_has_a_sandbox_mode(agent, harness):
+    await set_sandbox(agent, "read-only")
+    assert (sandbox_of(agent), sandbox_of(await harness.agent("test"))) == ("read-only", None)
 
 
 async def test_cost_adds_up_and_says_when_it_cannot(say, agent, model):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 from dsh_agent import Event, ToolError, ToolResult
-from dsh_base import Harness, describe_cost, describe_event, summarise_call, summarise_result
+from dsh_base import Harness, bare_key, describe_cost, describe_event, summarise_call, summarise_result
 from dsh_llm import ImageBlock, LlmError, TextBlock
 from dsh_testkit import ScriptedAdapter, call
 
@@ -80,3 +80,9 @@ async def test_retries_fallbacks_subagents_and_limits_are_put_into_words(dsh_hom
 def test_a_small_cost_is_never_shown_as_zero():
     assert list(map(describe_cost, [0, 0.00002, 0.0123, 1234.5])) == ["$0.00", "under $0.0001", "$0.0123", "$1,234.50"]
     assert [describe_cost(None, known) for known in (0, 0.00002, 2)] == ["unknown", "unknown", "at least $2.00"]
+
+
+@pytest.mark.parametrize("key", ["sk-1", "AB_CD==", "a=b"])
+@pytest.mark.parametrize("pasted", ["{}", "\ufeff {}\r\n", "'{}'", "MY_KEY={}", 'export MY_API_KEY = "{}"\n'])
+def test_a_key_is_the_same_however_it_was_copied(pasted, key):
+    assert bare_key(pasted.format(key)) == key

@@ -1,11 +1,17 @@
-"""A front end's choice of sandbox mode."""
+"""An agent's sandbox mode, as a front end shows and sets it."""
 
 from dsh_agent import Agent, AgentError
 from dsh_workspace import Permissions
 
 
+def sandbox_of(agent: Agent) -> str | None:
+    """An agent's sandbox mode; `None` if it has no workspace, or its profile no row `permissions`."""
+    permissions = agent.ctx.get(Permissions)
+    return permissions.mode(agent) if permissions and agent.workspace else None
+
+
 async def set_sandbox(agent: Agent, mode: str | None) -> None:
-    """`None` leaves the configured mode. A patch could not do this: it would drop the row's other settings."""
+    """Set an agent's sandbox mode; `None` leaves it. A patch would drop the row's other settings."""
     if mode is None:
         return
     if (permissions := agent.ctx.get(Permissions)) is None:

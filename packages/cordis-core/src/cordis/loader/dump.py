@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, SecretStr
 
-from ..errors import HIDDEN, masked
+from ..errors import HIDDEN, explain, masked
 from .entry import Entry
 from .located import REQUIRED, Env
 from .rows import Row
@@ -27,6 +27,21 @@ def describe(row: Row, entry: Entry | None) -> dict[str, Any]:
     source = f"discovered in {row.found_in}" if row.found_in else str(row.origin)
     set_by = {key: str(row.set_by[key]) for key in fields}
     return {"id": row.id, **kind, **fields, "parent": row.parent and row.parent.id, "from": source, "set_by": set_by}
+
+
+def status(row: Row, entry: Entry | None) -> dict[str, Any]:
+    fiber = entry.fiber if entry else None
+    declared = [entry.plugin.provides] if entry and entry.plugin and entry.plugin.provides else []
+    return {
+        "id": row.id,
+        "name": row.name,
+        "origin": str(row.origin),
+        "state": fiber.state.value if fiber else "failed" if entry else "disabled",
+        "provides": (fiber and fiber.provides) or declared,
+        "injects": entry.inject if entry else [],
+        "waits_for": fiber.missing if fiber else [],
+        "problem": (entry and entry.problem) or (explain(fiber.error) if fiber and fiber.error else None),
+    }
 
 
 def as_yaml(described: list[dict[str, Any]]) -> str:

@@ -91,6 +91,15 @@ class Loader(Service):
             with anyio.move_on_after(_RELOAD_WAIT_SECONDS):  # The reload may be waiting for this caller.
                 await self._reloading.wait()
 
+    def plugins(self) -> list[dict[str, Any]]:
+        """How each plugin row stands now, as JSON.
+
+        The keys are `id`, `name`, `origin`, `state`, `provides`, `injects`, `waits_for` and `problem`.
+        """
+        from .dump import status
+
+        return [status(row, self.entries.get(row.id)) for row in self.rows if row.is_plugin]
+
     def describe(self) -> list[dict[str, Any]]:
         """Every row as JSON, with the layer that set each field. Secrets are hidden."""
         from .dump import describe
