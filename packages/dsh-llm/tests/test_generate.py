@@ -73,6 +73,9 @@ async def test_output_is_asked_for_by_schema_and_validated(serve, llm, text):
         ({"messages": [{"role": "user", "content": "Hi"}]}, "one or more Message"),
         ({"tools": [print]}, "use an agent"),
         ({"max_tokens": 0}, "at least 1"),
+        ({"max_tokens": "5"}, "a whole number"),
+        ({"system": ["Be brief."]}, "must be text"),
+        ({"output_schema": RetryPolicy}, "goes in `output`"),
         ({"temperature": float("nan")}, "from 0 up"),
         ({"tool_choice": "add"}, "ForceTool"),
         ({"tool_choice": "required"}, "no `tools`"),
@@ -82,6 +85,23 @@ async def test_output_is_asked_for_by_schema_and_validated(serve, llm, text):
 def test_bad_options_are_refused_where_they_are_written(options, fields, message):
     with pytest.raises((TypeError, ValueError), match=message):
         options(**fields)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"output": list[int]}, "a pydantic model's class"),
+        ({"output": {"type": "object"}}, "goes in `output_schema`"),
+        ({"output": RetryPolicy, "output_schema": {"type": "string"}}, "not both"),
+    ],
+)
+async def test_a_bad_output_is_refused_before_a_request(llm, serve, fields, message):
+    adapter = serve([Finish()])
+
+    with pytest.raises((TypeError, ValueError), match=message):
+        await llm.generate("fake/m", "Hi", **fields)
+
+    assert adapter.requests == []
 
 
 def test_one_stop_string_is_not_read_as_its_letters(options):

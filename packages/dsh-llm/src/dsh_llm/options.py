@@ -90,8 +90,10 @@ class GenerateOptions:
             raise TypeError("`system` and each of `stop` must be text.")
         if not all(isinstance(tool, ToolSchema) for tool in self.tools):
             raise TypeError("`tools` must be ToolSchema objects. To have functions called, use an agent.")
-        if self.max_tokens is not None and self.max_tokens < 1:
-            raise ValueError("`max_tokens` must be at least 1.")
+        if not isinstance(self.output_schema, Mapping | None):
+            raise TypeError("`output_schema` must be a JSON Schema, as a dict. A pydantic model goes in `output`.")
+        if self.max_tokens is not None and not (isinstance(self.max_tokens, int) and self.max_tokens >= 1):
+            raise ValueError("`max_tokens` must be a whole number, at least 1.")
         if self.temperature is not None and not 0 <= self.temperature < math.inf:
             raise ValueError("`temperature` must be a number from 0 up.")
         self._check_tool_choice()

@@ -157,6 +157,10 @@ class Llm(Service):
         messages = [prompt] if isinstance(prompt, Message) else prompt
         options = GenerateOptions(provider=provider, model=name, messages=messages, **settings)
         if output is not None:
+            if not (isinstance(output, type) and issubclass(output, BaseModel)):
+                raise TypeError("`output` must be a pydantic model's class. A JSON Schema goes in `output_schema`.")
+            if options.output_schema is not None:
+                raise ValueError("Give `output` or `output_schema`, not both.")
             options = replace(options, output_schema=output.model_json_schema())
         usage, retries = Usage(), 0
         while True:
