@@ -10,8 +10,10 @@ import anyio
 import pytest
 from cordis.loader import boot
 from dsh_agent import AgentError
+from dsh_workspace import TerminalSize
 
 DOCS = Path(__file__).parents[2] / "docs/remote-hosts.md"
+ENV = dict(os.environ)  # With the real home, where other Pythons are.
 
 
 async def cut(ctx):
@@ -74,6 +76,19 @@ async def test_the_sandbox_holds_on_the_host(tool, user, user_home, workspace):
         assert "IdentityFile" not in said
     assert (workspace / "inside").exists()
     assert not (user_home / "outside").exists()
+
+
+async def test_the_oldest_python_is_enough_on_the_host(sshd, dsh_home, user_home, workspace):
+    found = subprocess.run(["sh", "-c", "uv python find --no-project 3.8"], capture_output=True, text=True, env=ENV)
+    if found.returncode:
+        pytest.skip("This needs uv, and a Python 3.8 that it can find.")
+    async with boot("workspace", patches=sshd.admit(user_home, python=found.stdout.strip())) as ctx:
+        written = await ctx.fs.write(path := str(workspace / "new/a"), b"text", None)
+        assert (await ctx.fs.stat(path), await ctx.fs.read(path, 1, 9)) == (written, b"ext")
+        assert await ctx.fs.entries(await ctx.fs.resolve("new", str(workspace))) == [("a", "file")]
+        script = "stty size </dev/tty; /proc/$PPID/exe -V"
+        async with await ctx.subprocess.spawn(["sh", "-c", script], cwd="/", pty=TerminalSize(90, 30)) as process:
+            assert b"".join([part async for part in process.stdout]).startswith(b"30 90\r\nPython 3.8.")
 
 
 async def test_output_that_is_not_read_does_not_pile_up(ctx, workspace):

@@ -7,20 +7,27 @@ from typing import Any
 
 import anyio
 import asyncssh
+from dsh_workspace.posix import SYSTEM_PATH
 
-from .far.child import SYSTEM_PATH
 from .far.frames import PULSE_SECONDS, READY
 
-_MODULES = ("frames", "files", "child", "running", "main")
+_SENT = ("dsh_workspace.posix", "dsh_ssh.far")
 
-# Python takes the modules from its input, so nothing is stored on the host. Nothing follows them until it is ready.
-_LOAD = (
-    "import json,sys,types\n"
-    "sys.version_info >= (3, 8) or sys.exit('this is Python ' + sys.version.split()[0])\n"
-    "for name, source in json.loads(sys.stdin.readline()):\n"
-    "    sys.modules[name] = module = types.ModuleType(name); module.__package__ = 'far'; exec(source, vars(module))\n"
-    "module.serve()"
-)
+# Python imports the modules from its input, so nothing is stored on the host. Nothing follows them until it is ready.
+_LOAD = """
+import importlib.machinery, json, sys
+sys.version_info >= (3, 8) or sys.exit('this is Python ' + sys.version.split()[0])
+sources = json.loads(sys.stdin.readline())
+class Sent:
+    def find_spec(self, name, *_):
+        if name in sources or name + '.__init__' in sources:
+            return importlib.machinery.ModuleSpec(name, self, is_package=name not in sources)
+    def create_module(self, spec): pass
+    def exec_module(self, module):
+        exec(sources.get(module.__name__ + '.__init__', sources.get(module.__name__)), vars(module))
+sys.meta_path.insert(0, Sent())
+importlib.import_module('dsh_ssh.far.main').serve()
+"""
 
 
 async def log_in(address: str, port: int | None, config_file: str | None) -> asyncssh.SSHClientConnection:
@@ -60,10 +67,9 @@ async def start(connection: asyncssh.SSHClientConnection, python: str) -> asyncs
     """The system's Python comes first, since the user's PATH may lead into a workspace."""
     script = f'p=$(PATH={SYSTEM_PATH}:$PATH; command -v "$1") || p=$1; exec "$p" -I -S -X utf8 -c "$2"'
     command = shlex.join(["/bin/sh", "-c", script, "sh", python, f"exec(bytes.fromhex({_LOAD.encode().hex()!r}))"])
-    sources = [(f"far.{name}", files("dsh_ssh.far").joinpath(f"{name}.py").read_text("utf-8")) for name in _MODULES]
     try:
         process = await connection.create_process(command, encoding=None, request_pty=False)
-        process.stdin.write(json.dumps([("far", "__path__ = []"), *sources]).encode() + b"\n")
+        process.stdin.write(json.dumps(_sources()).encode() + b"\n")
         await process.stdout.readuntil(READY)
     except asyncssh.Error as error:
         raise ConnectionError(str(error)) from None
@@ -76,3 +82,13 @@ async def start(connection: asyncssh.SSHClientConnection, python: str) -> asyncs
             "Install Python 3.8 or later, or give its path as `python`"
         ) from None
     return process
+
+
+def _sources() -> dict[str, str]:
+    """By dotted file name. The packages above those that are sent arrive empty."""
+    sources = {f"{package.partition('.')[0]}.__init__": "" for package in _SENT}
+    for package in _SENT:
+        for file in files(package).iterdir():
+            if file.name.endswith(".py"):
+                sources[f"{package}.{file.name.removesuffix('.py')}"] = file.read_text("utf-8")
+    return sources

@@ -2,8 +2,9 @@
 
 from .context import WorkspaceContext
 from .environment import is_secret, without_secrets
-from .fs import Disk, Entry, FileChangedError, FileSystem, Stat
+from .fs import Disk, FileSystem, Stat
 from .permissions import SANDBOX_MODES, Permissions
+from .posix.files import Entry, FileChangedError
 from .sandbox import Confinement, Sandbox
 from .shell import Access, Command, Shell
 from .subprocess import Process, Subprocess, TerminalSize

@@ -3,14 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeVar
+from typing import TypeVar
 
 import anyio
 from cordis import Service
 
-T = TypeVar("T")
+from .posix.files import Entry, Kind
 
-Kind = Literal["file", "folder", "other"]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,16 +19,6 @@ class Stat:
     size: int
     version: str
     """Differs once the file has changed."""
-
-
-class Entry(NamedTuple):
-    name: str
-    kind: Kind
-    """A symlink is "other"."""
-
-
-class FileChangedError(OSError):
-    """The file is not the version that a write expected."""
 
 
 class FileSystem(Service, ABC):

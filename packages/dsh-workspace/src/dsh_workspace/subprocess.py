@@ -9,7 +9,7 @@ import anyio
 from anyio.abc import AsyncResource, ByteReceiveStream, ByteSendStream
 from cordis import Service
 
-SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
+from .posix import SYSTEM_PATH
 
 
 class TerminalSize(NamedTuple):

@@ -1,1 +1,1 @@
-"""What runs on the host. It is sent with each connection, and needs only the standard library of Python 3.8."""
+"""What runs on the host, with `dsh_workspace.posix` and the standard library of Python 3.8 alone."""

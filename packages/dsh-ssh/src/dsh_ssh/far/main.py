@@ -14,8 +14,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from . import files
-from .child import Child
+from dsh_workspace.posix import Child, Files
+
 from .frames import LENGTHS, PULSE_SECONDS, READY, pack
 from .running import Running
 
@@ -38,7 +38,7 @@ def serve() -> None:
             if verb == "ask":
                 _aside(number, partial(_ask, *rest))
             elif verb == "write":
-                writers.submit(_answer, number, partial(files.write, rest[0], data, rest[1]))
+                writers.submit(_answer, number, partial(Files.write, rest[0], data, rest[1]))
             elif verb == "spawn":  # Not in a thread, so that nothing about the program can overtake it.
                 _answer(number, partial(_spawn, running, number, *rest))
             elif verb != "pulse":
@@ -66,13 +66,13 @@ def _steer(running: dict[int, Running], number: int, verb: str, rest: list[int],
 
 def _ask(*questions: list[Any]) -> tuple[list[object], bytes]:
     """The first is always answered, and the others while there is room."""
-    reader, data, size = files.Reader(), bytearray(), 0
+    files, data, size = Files(), bytearray(), 0
     answers: list[object] = []
     calls: dict[str, Callable[..., Any]] = {
         "resolve": files.resolve,
-        "stat": files.describe,
+        "stat": files.stat,
         "entries": files.entries,
-        "read": reader.read,
+        "read": files.read,
     }
     for verb, *arguments in questions:
         try:
@@ -87,7 +87,7 @@ def _ask(*questions: list[Any]) -> tuple[list[object], bytes]:
         answers.append(["done", value])
         if size > _BATCH_BYTES:
             break
-    reader.leave()
+    files.close()
     return answers, bytes(data)
 
 

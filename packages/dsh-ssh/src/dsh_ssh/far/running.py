@@ -8,7 +8,8 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from .child import GRACE_SECONDS, LEFT_IN_A_PIPE, Child
+from dsh_workspace.posix import Child
+
 from .frames import WINDOW
 
 
@@ -57,7 +58,7 @@ class Running:
             self._room.notify_all()
         for number in self._child.signals:
             self._child.send(number)
-            self._ended.wait(GRACE_SECONDS)
+            self._ended.wait(Child.GRACE_SECONDS)
         self._child.release()
         if self._ended.is_set():
             self.typist.submit(self.close_input)
@@ -74,7 +75,7 @@ class Running:
 
     def _relay(self, stream: int) -> None:
         """It ends with the program, even if a stray process holds the other end."""
-        descriptor, left = self._child.descriptors[stream], LEFT_IN_A_PIPE
+        descriptor, left = self._child.descriptors[stream], Child.LEFT_IN_A_PIPE
         while left > 0:
             with self._room:
                 self._room.wait_for(lambda: self._closed or self._unread[stream] < WINDOW)

@@ -7,7 +7,8 @@ from posixpath import basename, dirname, join
 
 from .. import git
 from ..boundary import Boundary, is_env_file, within
-from ..fs import Disk, FileSystem, Kind
+from ..fs import Disk, FileSystem
+from ..posix.files import Kind
 from ..subprocess import Subprocess
 
 # A closed folder is listed with a slash after it.

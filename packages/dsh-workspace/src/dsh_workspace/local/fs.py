@@ -1,16 +1,13 @@
 """This machine's files."""
 
-import errno
-import os
-import stat
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
+from contextlib import closing
 from typing import TypeVar
 
 import anyio
 
-from ..fs import Disk, Entry, FileChangedError, FileSystem, Stat
+from ..fs import Disk, FileSystem, Stat
+from ..posix.files import Entry, Files
 
 T = TypeVar("T")
 
@@ -30,112 +27,29 @@ class LocalFileSystem(FileSystem):
 
     async def write(self, path: str, data: bytes, replacing: str | None) -> Stat:
         # Not abandoned: after a cancel, nothing may still be changing files.
-        return await anyio.to_thread.run_sync(_write, path, data, replacing)
+        return Stat(*await anyio.to_thread.run_sync(Files.write, path, data, replacing))
 
     async def in_thread(self, work: Callable[[Disk], T]) -> T:
         def run() -> T:
-            disk = _LocalDisk(self)
-            try:
-                return work(disk)
-            finally:
-                disk.leave()
+            with closing(Files()) as files:
+                return work(_LocalDisk(self, files))
 
         return await anyio.to_thread.run_sync(run, abandon_on_cancel=True)
 
 
 class _LocalDisk(Disk):
-    """It keeps the last folder open, because a search reads one folder's files in a row."""
-
-    _open: tuple[str, int] | None = None
+    def __init__(self, fs: FileSystem, files: Files) -> None:
+        super().__init__(fs)
+        self._files = files
 
     def resolve(self, path: str, start: str) -> str:
-        return os.path.realpath(os.path.join(start, os.path.expanduser(path)))
+        return self._files.resolve(path, start)
 
     def stat(self, path: str) -> Stat:
-        return _describe(os.lstat(path))
+        return Stat(*self._files.stat(path))
 
     def entries(self, path: str) -> list[Entry]:
-        with os.scandir(path) as scan:
-            return [
-                Entry(
-                    e.name,
-                    "other" if e.is_symlink() else "file" if e.is_file() else "folder" if e.is_dir() else "other",
-                )
-                for e in scan
-            ]
+        return self._files.entries(path)
 
     def read(self, path: str, offset: int, size: int) -> bytes:
-        folder, _, name = path.rpartition("/")
-        if self._open is None or self._open[0] != folder:
-            self.leave()
-            self._open = folder, _open_folder(folder)
-        file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=self._open[1])
-        try:
-            return os.pread(file, size, offset)
-        finally:
-            os.close(file)
-
-    def leave(self) -> None:
-        if self._open is not None:
-            os.close(self._open[1])
-            self._open = None
-
-
-def _describe(found: os.stat_result) -> Stat:
-    version = f"{found.st_dev}:{found.st_ino}:{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}"
-    mode = found.st_mode
-    return Stat("file" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "other", found.st_size, version)
-
-
-def _open_folder(path: str, *, make: bool = False) -> int:
-    """Step by step, so that a command cannot swap in a symlink after the path was checked."""
-    flags = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
-    folder = os.open("/", flags)
-    for name in filter(None, path.split("/")):
-        parent = folder
-        try:
-            if make:
-                with suppress(FileExistsError):
-                    os.mkdir(name, dir_fd=parent)
-            folder = os.open(name, flags, dir_fd=parent)
-        finally:
-            os.close(parent)
-    return folder
-
-
-def _write(path: str, data: bytes, replacing: str | None) -> Stat:
-    parent, _, name = path.rpartition("/")
-    folder, draft = _open_folder(parent, make=replacing is None), f".dsh-{os.urandom(8).hex()}"
-    opener = partial(os.open, mode=0o666 if replacing is None else 0o600, dir_fd=folder)
-    try:
-        with open(draft, "xb", opener=opener) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-            try:
-                if replacing is None:
-                    open(name, "xb", opener=opener).close()  # Claims the name, on file systems without links too.
-                else:
-                    _take_over(file.fileno(), name, folder, replacing)
-            except (FileExistsError, FileNotFoundError):
-                raise FileChangedError(path) from None
-            os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-            return _describe(os.fstat(file.fileno()))
-    except BaseException:
-        with suppress(OSError):
-            os.unlink(draft, dir_fd=folder)
-        raise
-    finally:
-        os.close(folder)
-
-
-def _take_over(draft: int, name: str, folder: int, version: str) -> None:
-    old = os.lstat(name, dir_fd=folder)
-    if _describe(old).version != version:
-        raise FileChangedError(name)
-    if not (old.st_mode & 0o222 and os.access(name, os.W_OK, dir_fd=folder)):
-        raise PermissionError(errno.EACCES, "The file is read-only")
-    for owner in ((-1, old.st_gid), (old.st_uid, -1)):
-        with suppress(PermissionError):
-            os.fchown(draft, *owner)
-    os.fchmod(draft, stat.S_IMODE(old.st_mode))
+        return self._files.read(path, offset, size)

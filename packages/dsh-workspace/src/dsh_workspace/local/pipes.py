@@ -8,7 +8,7 @@ import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream
 from anyio.lowlevel import checkpoint
 
-_LEFT_IN_A_PIPE = 2 << 20
+from ..posix import Child
 
 
 class _End:
@@ -33,7 +33,7 @@ class Output(_End, ByteReceiveStream):
 
     def finish(self) -> None:
         """End after what is already written, even if a stray process holds the other end."""
-        self._left = _LEFT_IN_A_PIPE
+        self._left = Child.LEFT_IN_A_PIPE
         if self._fd is not None:
             anyio.notify_closing(self._fd)
 

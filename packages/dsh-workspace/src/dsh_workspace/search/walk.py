@@ -6,7 +6,8 @@ from posixpath import join
 
 import anyio.from_thread
 
-from ..fs import Disk, Entry
+from ..fs import Disk
+from ..posix.files import Entry
 from .ignore import SOURCES, Rules, is_ignored, with_rules_of
 
 NEVER = (".git", ".hg", ".svn")

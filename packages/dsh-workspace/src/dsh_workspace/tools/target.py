@@ -10,7 +10,8 @@ from dsh_agent import Agent, ToolCall, ToolError, approve
 from .. import git
 from ..boundary import Boundary, is_env_file, lineage, within, within_any
 from ..context import WorkspaceContext
-from ..fs import Disk, FileChangedError, Stat
+from ..fs import Disk, Stat
+from ..posix.files import FileChangedError
 
 STALE = "has changed since you read it. Read it again."
 

@@ -10,8 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 
 SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
-GRACE_SECONDS = 3
-LEFT_IN_A_PIPE = 2 << 20
+"""Where dsh's own helpers are looked for, since the user's PATH may lead into a workspace."""
 
 _MARK = "PROCESS_FAMILY"
 
@@ -28,8 +27,14 @@ done
 
 
 class Child:
+    """A program in a session of its own: on pipes, or on a terminal of `pty` columns and rows."""
+
+    GRACE_SECONDS = 3
+    """How long to wait after each of `signals`."""
+    LEFT_IN_A_PIPE = 2 << 20
+    """The most to read once it has ended, since a stray process may go on writing."""
+
     def __init__(self, argv: Sequence[str], cwd: str, env: Mapping[str, str], pty: tuple[int, int] | None) -> None:
-        """`pty` is columns and rows."""
         mark = os.urandom(12).hex()
         with ExitStack() as theirs, ExitStack() as on_failure:
 
@@ -81,13 +86,14 @@ class Child:
         """What ends it, politely at first."""
 
     def reap(self) -> int:
-        """Block until it has ended, and all that it started."""
+        """Block until it has ended, and all that it started. Returns its status."""
         status = self._child.wait()
         self.release()
         self._watchdog.wait()
         return status
 
     def send(self, number: int) -> None:
+        """Signal its process group, unless it has ended."""
         if self._child.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._child.pid, number)
