@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing
 from http.client import HTTPConnection, IncompleteRead
 
 import pytest
+from cordis.loader import boot
 from dsh_llm import Finish, LlmError, ReasoningBlock, TextDelta, Usage, open_llm
 from dsh_testkit import Response, ScriptedAdapter, call, chat
 
@@ -123,6 +124,16 @@ def test_a_chat_reply_has_an_event_for_each_part():
     assert (thought["delta"], said["delta"]) == ({"reasoning_content": "Hm"}, {"content": "Hi"})
     assert called["delta"]["tool_calls"][0]["id"] == add.id
     assert (end["finish_reason"], done) == ("tool_calls", chat.DONE)
+
+
+async def test_the_home_fixture_hides_the_keys_in_the_projects_env_file(dsh_home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".env").write_text("ACME_API_KEY=real")
+
+    async with boot("llm") as ctx:
+        assert ctx.credentials.find("ACME_API_KEY") is None
+        monkeypatch.delenv("PYTHON_DOTENV_DISABLED")
+        assert ctx.credentials.find("ACME_API_KEY").value == "real"
 
 
 def test_the_home_fixture_hides_the_developers_settings(tmp_path):

@@ -27,6 +27,8 @@ class LocalCredentials(Credentials):
             return Secret(value, name)
         if value := _stored(_key_file(name)):
             return Secret(value, f"the stored {name}")
+        if os.environ.get("PYTHON_DOTENV_DISABLED", "").lower() in ("1", "true", "t", "yes", "y"):  # As python-dotenv.
+            return None
         for path in (Path(".env"), home() / ".env"):
             if value := (_dotenv(path).get(name) or "").strip():
                 return Secret(value, f"{name} in {path}")

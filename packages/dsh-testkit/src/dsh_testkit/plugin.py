@@ -21,6 +21,7 @@ def dsh_home(monkeypatch: pytest.MonkeyPatch, tmp_path_factory: pytest.TempPathF
         monkeypatch.delenv(name)
     home = tmp_path_factory.mktemp("dsh-home")
     monkeypatch.setenv("DSH_HOME", str(home))
+    monkeypatch.setenv("PYTHON_DOTENV_DISABLED", "1")  # The project's own .env may hold real keys.
     with socket.socket() as closed:  # Bound, so nobody else has the port, but it never listens.
         closed.bind(("127.0.0.1", 0))
         for name in _LOCAL_SERVERS:
