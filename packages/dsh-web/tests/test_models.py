@@ -20,7 +20,7 @@ async def test_a_key_works_at_once_and_never_comes_back(serve, loopback, monkeyp
     loopback.always("/models", Response.of_json({"error": {"message": f"Bad key {KEY}"}}, 403))
     async with serve() as server:
         answers = [
-            await server("PUT", "/providers/openai/key", key=f" '{KEY}'\n"),
+            await server("PUT", "/providers/openai/key", key=f" export OPENAI_API_KEY='{KEY}'\n"),
             await server("POST", "/providers/openai/test"),
             await server("GET", "/providers"),
             await server("GET", "/plugins"),

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from acp import schema
 from dsh_agent import Agent, AgentError, Commands
+from dsh_base import sandbox_of
 from dsh_llm import LlmError
-from dsh_workspace import Permissions
 
 _CATEGORIES = {"sandbox": "mode", "model": "model", "effort": "thought_level"}
 
@@ -18,8 +18,7 @@ class Settings:
 
     @property
     def mode(self) -> str | None:
-        permissions = self._agent.ctx.get(Permissions)
-        return permissions.mode(self._agent) if permissions else None
+        return sandbox_of(self._agent)
 
     async def find_models(self) -> None:
         """This asks the providers, so a session does not wait for it."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from .errors import CommandError
 
 if TYPE_CHECKING:
-    from dsh_llm import Llm
+    from dsh_llm import Credentials, Llm
 
 
 def key_variable(llm: Llm, provider: str) -> str:
@@ -22,7 +22,11 @@ def key_variable(llm: Llm, provider: str) -> str:
     return variable
 
 
-def bare_key(pasted: str, variable: str) -> str:
-    """The key alone, if it was copied with its quotes or as a line of a script."""
-    key = re.sub(rf"^(export\s+)?{re.escape(variable)}\s*=\s*", "", pasted)
-    return key[1:-1] if key[:1] in ("'", '"') and key.endswith(key[0]) else key
+def store_key(credentials: Credentials, variable: str, pasted: str) -> str:
+    """Returns what to tell the user."""
+    from dsh_base import bare_key
+
+    credentials.store(variable, key := bare_key(pasted))
+    if (found := credentials.find(variable)) and found.value != key:
+        return f"Stored {variable}. The environment's {found.source} is different, and comes first until you unset it."
+    return f"Stored {variable}."

@@ -56,6 +56,9 @@ def sandbox_option(command: F) -> F:
     return option(command)
 
 
+effort_option = click.option("--effort", metavar="NAME", help="Reasoning effort; `dsh models` lists each model's.")
+
+
 def agent_options(command: F) -> F:
     """They arrive as the fields of `Choice`."""
     model = click.option(
@@ -65,10 +68,9 @@ def agent_options(command: F) -> F:
         shell_complete=providers,
         help="A provider alone means its default model.",
     )
-    effort = click.option("--effort", help="Reasoning effort; `dsh models` lists each model's.")
     session = click.option("--session", metavar="ID", help="Go on with this session.")
     latest = click.option("-c", "--continue", "latest", is_flag=True, help="Go on with this folder's newest session.")
-    return model(effort(session(latest(sandbox_option(command)))))
+    return model(effort_option(session(latest(sandbox_option(command)))))
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ _BLANKS = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\ufe00-\ufe0f\u
 
 
 def plain(text: str) -> str:
-    """`text` with each control character shown as an escape such as \\x1b. Carriage returns are dropped."""
+    """`text` with each control character shown as an escape such as `\\x1b`. Carriage returns are dropped."""
     return _CONTROLS.sub(lambda found: "" if found[0] == "\r" else ascii(found[0])[1:-1], text)
 
 
@@ -23,7 +23,7 @@ def exact(line: str) -> str:
 
 
 def note(text: str) -> None:
-    """One message on stderr."""
+    """Print one message on stderr, as `plain` text."""
     print(plain(text), file=sys.stderr, flush=True)
 
 

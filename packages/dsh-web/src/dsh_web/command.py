@@ -9,8 +9,8 @@ from dsh_cli import boot_options, note, run_command, sandbox_option
 
 
 @click.command()
-@click.option("--port", type=click.IntRange(0, 65535), help="The port; 0 takes any free one.  [default: 3080]")
-@click.option("--host", metavar="ADDRESS", help="The address to listen on.  [default: 127.0.0.1]")
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="By default 3080; 0 takes any free port.")
+@click.option("--host", metavar="ADDRESS", help="The address to listen on; by default 127.0.0.1.")
 @click.option("--no-open", is_flag=True, help="Do not open the browser.")
 @sandbox_option
 @partial(boot_options, default="web")

@@ -4,10 +4,9 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from cordis import CordisError
-from dsh_agent import Agent, AgentError, Approval
-from dsh_base import spending
+from dsh_agent import AgentError, Approval
+from dsh_base import sandbox_of, spending
 from dsh_llm import LlmError
-from dsh_workspace import Permissions
 
 from .http import Json
 from .room import Room
@@ -34,11 +33,6 @@ def state_of(room: Room) -> Json:
         "ask": ask and {"type": kind, "session": ask.session, **asdict(ask.request)},
         "spending": room.spending,
     }
-
-
-def sandbox_of(agent: Agent) -> str | None:
-    permissions = agent.ctx.get(Permissions)
-    return permissions.mode(agent) if permissions and agent.workspace else None
 
 
 def spending_mark(room: Room) -> object:

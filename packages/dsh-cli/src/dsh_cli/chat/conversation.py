@@ -14,9 +14,8 @@ from dsh_agent import (
     Outcome,
     Sessions,
 )
-from dsh_base import NEW_SESSION, Harness, offered_models
+from dsh_base import NEW_SESSION, Harness, offered_models, sandbox_of
 from dsh_llm import Credentials, LlmError
-from dsh_workspace import Permissions
 from rich.text import Text
 
 from ..attachments import attach
@@ -177,9 +176,7 @@ class Conversation:
             carries_on = forked is not None and forked.data["source"] == old.session.id
             if not carries_on and session.info.model.partition("/")[0] in self._harness.llm.providers:
                 model = session.info.model
-        permissions = old.ctx.get(Permissions)
-        mode = permissions.mode(old) if permissions else None
-        new = await Choice(model, session=session_id or None, sandbox=mode).agent(self._harness)
+        new = await Choice(model, session=session_id or None, sandbox=sandbox_of(old)).agent(self._harness)
         if carries_on:
             new.settings = old.settings.copy()
         self._view.print([Text("─" * min(self._screen.width, 40), "dim")])

@@ -2,8 +2,7 @@
 
 import anyio
 from dsh_agent import Agent
-from dsh_base import Spending, describe_cost, spending
-from dsh_workspace import Permissions
+from dsh_base import Spending, describe_cost, sandbox_of, spending
 
 
 class Status:
@@ -26,8 +25,7 @@ class Status:
     def __call__(self) -> str:
         if (agent := self._agent) is None:
             return "No model yet · /key · /model · /help"
-        permissions = agent.ctx.get(Permissions)
-        parts = [agent.model, agent.settings.get("reasoning_effort"), permissions.mode(agent) if permissions else None]
+        parts = [agent.model, agent.settings.get("reasoning_effort"), sandbox_of(agent)]
         if (spent := self._spent) is None:
             parts.append("/help")
         elif spent.context and spent.window:

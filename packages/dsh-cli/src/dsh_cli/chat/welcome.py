@@ -2,7 +2,7 @@
 
 from dsh_llm import Credentials, Llm
 
-from ..api_keys import bare_key, key_variable
+from ..api_keys import key_variable, store_key
 from ..errors import CommandError
 from .completer import Choices
 from .screen import Screen
@@ -28,8 +28,4 @@ async def add_key(screen: Screen, llm: Llm, credentials: Credentials, provider: 
     if len(provider.split()) != 1:
         raise CommandError("Name only the provider, as in /key deepseek. The key is asked for afterwards.")
     variable = key_variable(llm, provider)
-    key = bare_key((await screen.ask(list, f"Paste {variable}. Ctrl-C cancels.", secret=True)).strip(), variable)
-    credentials.store(variable, key)
-    if (found := credentials.find(variable)) and found.value != key:
-        return f"Stored {variable}, but the environment's {found.source} is different, and comes first."
-    return f"Stored {variable}."
+    return store_key(credentials, variable, await screen.ask(list, f"Paste {variable}. Ctrl-C cancels.", secret=True))

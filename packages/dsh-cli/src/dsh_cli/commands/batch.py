@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ..errors import CommandError
-from ..options import boot_options
+from ..options import boot_options, effort_option
 from ..runner import run_command
 from ..safe_text import note, one_line
 from ..shell_completion import providers
@@ -37,7 +37,7 @@ _LINE_SECONDS = 10
     help="Tasks in flight.",
 )
 @click.option("--retry-failed", is_flag=True, help="Go on with the tasks that failed in an earlier run.")
-@click.option("--effort", help="Reasoning effort; `dsh models` lists each model's.")
+@effort_option
 @boot_options
 def batch(
     file: str,

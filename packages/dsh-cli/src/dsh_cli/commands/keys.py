@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..api_keys import bare_key, key_variable
+from ..api_keys import key_variable, store_key
 from ..errors import CommandError
 from ..options import boot_options
 from ..runner import run_command
@@ -54,15 +54,8 @@ def set_key(provider: str, unexpected: tuple[str, ...], patches: tuple[str, ...]
     _with_services(patches, profile, lambda llm, _: variables.append(key_variable(llm, provider)))
     (variable,) = variables
     # Between the two starts, because Ctrl-C cannot interrupt a prompt inside the event loop.
-    key = bare_key(_ask(variable), variable)
-
-    def store(llm: Llm, credentials: Credentials) -> None:
-        credentials.store(variable, key)
-        note(f"Stored {variable}.")
-        if (found := credentials.find(variable)) and found.value != key:
-            note(f"The environment's {found.source} is different, and comes first. Unset it to use the stored key.")
-
-    _with_services(patches, profile, store)
+    pasted = _ask(variable)
+    _with_services(patches, profile, lambda _, credentials: note(store_key(credentials, variable, pasted)))
 
 
 def _ask(variable: str) -> str:

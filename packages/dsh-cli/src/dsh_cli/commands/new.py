@@ -94,7 +94,7 @@ def _next_steps(folder: Path, name: str) -> str:
     kit = []
     if not find_spec("dsh_testkit"):
         kit = [f"{install} --no-deps {shlex.quote(_testkit())}", f"{install} 'pytest>=8.4'"]
-    # --no-deps: the dsh packages are on no index, where anyone could publish under their names.
+    # --no-deps: a dsh that came from a clone must not be mixed with packages from an index.
     use = [f"{install} --no-deps -e ./{folder}", f"dsh run -m {name} Hello"]
     test = [*kit, f"{python} -m pytest {folder}"]
     lines = [f"Wrote {folder}/. Install it beside dsh, and try it:", "", *(f"  {step}" for step in use), ""]

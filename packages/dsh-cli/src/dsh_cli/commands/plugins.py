@@ -1,9 +1,7 @@
 """`dsh plugins`."""
 
-from __future__ import annotations
-
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -12,15 +10,12 @@ from ..options import boot_options
 from ..runner import run_command
 from ..safe_text import table
 
-if TYPE_CHECKING:
-    from cordis.loader import Entry, Row
-
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
 @boot_options
 def plugins(as_json: bool, patches: tuple[str, ...], profile: str) -> None:
-    """Show each plugin's state, what it provides and what it waits for.
+    """Show each plugin's state, and what it provides and needs.
 
     It starts all that it can, so it works on a tree that other commands refuse.
     """
@@ -31,25 +26,12 @@ def plugins(as_json: bool, patches: tuple[str, ...], profile: str) -> None:
 
         async with boot(profile, home=home(), patches=patches, strict=False) as ctx:
             loader = ctx[Loader]
-            found = [_describe(row, loader.entries.get(row.id)) for row in loader.rows if row.is_plugin]
+            found = loader.plugins()
         click.echo(json.dumps(found, indent=2) if as_json else _table(found))
         if loader.problems:
             raise CommandError("\n".join(loader.problems), 2)
 
     run_command(work)
-
-
-def _describe(row: Row, entry: Entry | None) -> dict[str, Any]:
-    fiber = entry.fiber if entry else None
-    return {
-        "id": row.id,
-        "name": row.name,
-        "state": fiber.state if fiber else "failed" if entry else "disabled",
-        "provides": fiber.provides if fiber else [],
-        "injects": entry.inject if entry else [],
-        "waits_for": fiber.missing if fiber else [],
-        "problem": entry.problem if entry else None,
-    }
 
 
 def _table(found: list[dict[str, Any]]) -> str:

@@ -6,7 +6,7 @@ from typing import Literal
 import anyio
 from cordis.loader import Loader
 from dsh_agent import WORKSPACE, AgentError, DefaultModel
-from dsh_base import offered_models
+from dsh_base import bare_key, offered_models
 from dsh_llm import LlmError, ProviderInfo, well_formed
 from dsh_workspace import SANDBOX_MODES, Permissions
 from starlette.requests import Request
@@ -17,7 +17,6 @@ from ..http import Body, Json, problem_of, read, route
 from ..hub import Hub
 
 _TEST_SECONDS = 15
-_AROUND_A_KEY = " \t\r\n\ufeff\"'"
 
 
 class Key(Body):
@@ -86,7 +85,7 @@ async def providers(hub: Hub, request: Request) -> object:
 
 async def set_key(hub: Hub, request: Request) -> object:
     provider = hub.ctx.llm.describe(request.path_params["provider"])
-    key = (await read(request, Key)).key.strip(_AROUND_A_KEY) if request.method == "PUT" else None
+    key = bare_key((await read(request, Key)).key) if request.method == "PUT" else None
     if variable := provider.key_env or provider.optional_key_env:
         hub.ctx.credentials.store(variable, key)
     elif key is not None and (endpoints := hub.ctx.get(Endpoints)) and provider.id in endpoints.routes:
@@ -118,7 +117,7 @@ def _endpoints(hub: Hub) -> Endpoints:
 
 async def add_endpoint(hub: Hub, request: Request) -> object:
     name, given = request.path_params["name"], await read(request, Endpoint)
-    await _endpoints(hub).add(name, given.base_url, given.api, given.model.strip(), given.key.strip(_AROUND_A_KEY))
+    await _endpoints(hub).add(name, given.base_url, given.api, given.model.strip(), bare_key(given.key))
     return _describe(hub, hub.ctx.llm.describe(name))
 
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import anyio
 from dsh_agent import AgentError, SessionInfo, to_jsonl, to_markdown
-from dsh_base import set_sandbox
+from dsh_base import sandbox_of, set_sandbox
 from dsh_workspace import image_type
 from starlette.requests import Request
 from starlette.responses import Response
@@ -14,7 +14,7 @@ from ..feed import PAGE_ITEMS, EventStream, View, log_stream
 from ..http import Body, Json, answer, number, read, route
 from ..hub import Hub
 from ..room import Room
-from ..state import measure, sandbox_of, state_of
+from ..state import measure, state_of
 from ..thread import rendered
 from ..trace import request_before, timeline
 

@@ -2,7 +2,7 @@
 
 import { explain, t } from "./words.js";
 
-export const bus = new EventTarget();
+const bus = new EventTarget();
 export const tell = (name, detail) => bus.dispatchEvent(new CustomEvent(name, { detail }));
 export const hear = (name, listener, signal) =>
   bus.addEventListener(name, (event) => listener(event.detail), { signal });
