@@ -9,6 +9,8 @@ from dsh_wire import classify
     ("status", "error", "code"),
     [
         (401, "insufficient quota", "AUTH"),
+        (400, "API key not valid. Please pass a valid API key.", "AUTH"),
+        (400, '{"code": "invalid-argument", "error": "Incorrect API key provided."}', "AUTH"),
         (403, "Not in your region", "AUTH"),
         (403, "Out of credits", "QUOTA"),
         (408, "", "TIMEOUT"),

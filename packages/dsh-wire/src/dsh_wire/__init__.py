@@ -1,7 +1,7 @@
 """What HTTP adapters share. `dsh_wire.client` and `dsh_wire.response` load the HTTP stack; this does not."""
 
 from .adapter import HttpAdapter, HttpConfig
-from .calls import distinct_call_ids, fit_arguments, fit_call_id, fit_tool_name
+from .calls import arguments_text, distinct_call_ids, fit_arguments, fit_call_id, fit_tool_name
 from .decoder import Decoder, malformed
 from .endpoint import BaseUrl, Endpoint, base_url
 from .errors import classify
@@ -13,6 +13,7 @@ __all__ = [
     "Endpoint",
     "HttpAdapter",
     "HttpConfig",
+    "arguments_text",
     "base_url",
     "classify",
     "distinct_call_ids",

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from dsh_llm import KeyConfig, LlmAdapter
+from dsh_llm import KeyConfig, LlmAdapter, LlmError
 from pydantic import PositiveFloat
 
-from .endpoint import BaseUrl
+from .endpoint import BaseUrl, Endpoint
 
 if TYPE_CHECKING:
     from .client import HttpClient
@@ -36,6 +37,14 @@ class HttpAdapter(LlmAdapter):
 
             self._client = HttpClient(self._idle_timeout)
         return self._client
+
+    async def probe(self, endpoint: Endpoint, path: str, headers: Mapping[str, str]) -> None:
+        """A `check` for a server that lists no models: POST an empty request, and expect it to be called invalid."""
+        try:
+            await self.http.json(endpoint, path, headers, b"{}")
+        except LlmError as error:
+            if error.code != "INVALID_REQUEST" or error.status not in (400, 422):
+                raise
 
     async def aclose(self) -> None:
         client, self._client = self._client, None

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from dsh_llm import Block, Message
-from pydantic_core import from_json, to_json
+from dsh_llm import Block, Message, well_formed
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 _ALPHABET = string.ascii_letters + string.digits
 
@@ -73,6 +73,16 @@ class _Renumber:
 def fit_tool_name(name: str) -> str:
     """A name that a model wrote, in the letters and length that strict APIs take."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
+
+
+def arguments_text(arguments: object) -> str:
+    """A call's arguments as text: the provider's own if it sent text, else compact JSON."""
+    if arguments is None or isinstance(arguments, str):
+        return arguments or ""
+    try:
+        return to_json(arguments).decode()
+    except PydanticSerializationError:  # It is faster, but refuses half of a surrogate pair and deep nesting.
+        return well_formed(json.dumps(arguments, ensure_ascii=False, separators=(",", ":")))
 
 
 def fit_arguments(arguments: str) -> str:

@@ -26,6 +26,8 @@ _QUOTA = _any_of(
     r"balance .{0,20}(too low|depleted|insufficient|exhausted)",
     r"out of (credits?|budget)|billing hard limit|arrearage|余额不足|欠费",
 )
+# Gemini and xAI refuse a key with a 400.
+_BAD_KEY = _any_of(r"api key (invalid|not valid|expired)", r"incorrect api key", r"pass a valid api key")
 _PASSES_SOON = _any_of(r"per ?(minute|second)", r"\b[rt]pm\b")
 _OVERFLOW = _any_of(
     r"context (length|window|size|limit).{0,20}(exceed|overflow)",
@@ -68,7 +70,7 @@ def classify(error: object, status: int | None = None, headers: Mapping[str, str
 
 
 def _code(words: str, status: int | None) -> str:
-    if status == 401:
+    if status == 401 or (status == 400 and _BAD_KEY.search(words)):
         return "AUTH"
     if status == 402 or (_QUOTA.search(words) and not _PASSES_SOON.search(words)):
         return "QUOTA"

@@ -7,6 +7,7 @@ from typing import Any
 
 from dsh_llm import ToolCallDelta, new_call_id
 
+from ..calls import arguments_text
 from .shapes import CallFragment
 
 
@@ -49,7 +50,7 @@ class Calls:
         name = function.get("name") or ""
         wire_id = str(fragment.get("id") or "")
         if not isinstance(arguments, str):
-            arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
+            arguments = arguments_text(arguments)
         if call is None or wire_id or name:
             if not (wire_id or name or arguments):
                 return None
