@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from dsh_agent import SESSION_EVENT, TurnStoppedError, derive_messages
+from dsh_agent import SESSION_EVENT, TurnStoppedError
 from dsh_llm import BlockEnd, Finish, LlmAdapter, LlmError, ModelInfo, TextBlock, Usage, UsageChunk
 from dsh_testkit import call
 
@@ -97,7 +97,7 @@ async def test_a_long_run_stays_in_the_window_with_every_call_beside_its_result(
     assert (small.refused == 0) == (stated == 8000)
     first, second, *_ = agent.session.derive_messages()
     assert (first.text, second.text.endswith("What happened so far.")) == ("House rules.", True)
-    assert derive_messages(await agent.session.events()) == agent.session.derive_messages()
+    assert (await ctx.sessions.open(agent.session.id)).derive_messages() == agent.session.derive_messages()
 
 
 async def test_the_summary_request_repeats_the_prefix_and_is_paid_for(on):

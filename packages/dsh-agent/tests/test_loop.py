@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import anyio
 import pytest
-from dsh_agent import AGENT_REQUEST, AgentError, RunResult, TurnStoppedError, derive_messages
+from dsh_agent import AGENT_REQUEST, AgentError, RunResult, TurnStoppedError
 from dsh_llm import (
     STREAM,
     Finish,
@@ -54,7 +54,7 @@ async def test_a_step_is_one_request_however_many_tools_it_calls(make, model):
         ),
         *("step/start", "assistant/message", "step/end", "turn/end"),
     ]
-    assert derive_messages(events)[:-1] == model.requests[1].messages
+    assert (await agent.ctx.sessions.open(agent.session.id)).derive_messages()[:-1] == model.requests[1].messages
 
 
 async def test_stream_yields_deltas_and_log_events_in_order(make, model):

@@ -6,7 +6,7 @@ from .effects import Effect
 from .errors import ConfigError, CordisError, explain, suggest
 from .events import Emit, Next, Parallel, Scope, Serial, Waterfall
 from .fiber import PLUGIN_ERROR, Fiber, State
-from .plugins import Plugin, plugin
+from .plugins import plugin
 from .service import Service
 
 __all__ = [
@@ -19,7 +19,6 @@ __all__ = [
     "Fiber",
     "Next",
     "Parallel",
-    "Plugin",
     "PluginConfig",
     "Scope",
     "Serial",

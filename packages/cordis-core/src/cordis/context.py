@@ -35,7 +35,9 @@ class Context:
         self._kernel = kernel
         self._realms = realms
         self.fiber = fiber
+        """The plugin whose context this is."""
         self.scope = scope
+        """Where its listeners are kept, and its events are sent."""
 
     def __repr__(self) -> str:
         return f"<Context of {self.fiber.name}>"
@@ -180,8 +182,8 @@ class Context:
             raise TypeError(f"{event!r} awaits nothing: use a plain function, and ctx.spawn for async work.")
         rank = next(self._kernel.ranks)
         entry = Listener(listener, self.fiber, -rank if prepend else rank)
-        effect = self.defer(lambda: self.scope.remove(event, entry))
-        self.scope.add(event, entry)
+        effect = self.defer(lambda: self.scope._remove(event, entry))
+        self.scope._add(event, entry)
         return effect
 
     def emit(self, event: Emit[*Args], *args: *Args) -> None:
@@ -222,7 +224,7 @@ class Context:
 
     def _hearing(self, event: Event, mode: type[Event]) -> list[Listener]:
         _expect(event, mode)
-        return self.scope.hearing(event)
+        return self.scope._hearing(event)
 
 
 def _expect(event: object, mode: type[Event]) -> None:

@@ -61,13 +61,13 @@ class Scope:
         """From the outermost scope to this one."""
         self._listeners: dict[str, set[Listener]] = {}
 
-    def add(self, event: Event, listener: Listener) -> None:
+    def _add(self, event: Event, listener: Listener) -> None:
         self._listeners.setdefault(event.name, set()).add(listener)
 
-    def remove(self, event: Event, listener: Listener) -> None:
+    def _remove(self, event: Event, listener: Listener) -> None:
         self._listeners[event.name].remove(listener)
 
-    def hearing(self, event: Event) -> list[Listener]:
+    def _hearing(self, event: Event) -> list[Listener]:
         """A snapshot, so that listeners may come and go during a dispatch."""
         found: list[Listener] = []
         for scope in self.lineage:

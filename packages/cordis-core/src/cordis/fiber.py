@@ -30,6 +30,8 @@ _transition: ContextVar[Fiber | None] = ContextVar("cordis_transition", default=
 
 
 class State(enum.StrEnum):
+    """Where a plugin is in its life. One that is `PENDING` waits for a service."""
+
     PENDING = "pending"
     LOADING = "loading"
     ACTIVE = "active"
@@ -45,6 +47,7 @@ class Fiber:
     """
 
     ctx: Context
+    """The context that its plugin is given."""
 
     def __init__(self, kernel: Kernel, parent: Fiber | None, plugin: Plugin, config: object, name: str) -> None:
         self.name = name
@@ -52,6 +55,7 @@ class Fiber:
         self.parent = parent
         self.state = State.PENDING
         self.error: Exception | None = None
+        """Why it failed, if it has."""
         self._kernel = kernel
         self._config = config
         self._effects = EffectStack(kernel.start, self._report)
@@ -187,7 +191,7 @@ class Fiber:
         return effect
 
     def _report(self, error: Exception) -> None:
-        listeners = self.ctx.scope.hearing(PLUGIN_ERROR)
+        listeners = self.ctx.scope._hearing(PLUGIN_ERROR)
         if not listeners:
             logger.error("Plugin %r: %s", self.name, explain(error), exc_info=error)
         for listener in listeners:

@@ -20,11 +20,14 @@ class Service:
     __slots__ = ("__dict__", "__weakref__", "caller")
 
     key: ClassVar[str]
+    """Its name on `ctx`."""
     inject: ClassVar[Sequence[str | type[Service]]] = ()
+    """The services that it needs."""
 
     def __init__(self, ctx: Context) -> None:
         self.ctx = ctx
         self.caller = ctx
+        """The context of the plugin that is calling."""
 
     def setup(self) -> Awaitable[None] | AsyncIterator[None] | None:
         """Override as a coroutine, or as an async generator: set up, `yield`, tear down."""

@@ -14,10 +14,10 @@ from .prices import Prices
 from .prompt import SystemPrompt
 from .session.event import Event
 from .session.export import from_jsonl, to_jsonl, to_markdown
-from .session.service import SESSION_DELETED, SESSION_FORKED, SearchHit, Sessions
+from .session.service import SESSION_DELETED, Sessions
 from .session.session import SESSION_DELTA, SESSION_EVENT, Session
 from .session.store import Record, SessionInfo, SessionStore, StoredSession
-from .session.transcript import Spent, Transcript, derive_messages
+from .session.transcript import Spent, Transcript
 from .session.words import search_text
 from .tools.function import function_tool
 from .tools.service import TOOL_EXECUTE, Tools
@@ -32,7 +32,6 @@ __all__ = [
     "SESSION_DELETED",
     "SESSION_DELTA",
     "SESSION_EVENT",
-    "SESSION_FORKED",
     "TOOL_EXECUTE",
     "TURN_ENDED",
     "TURN_STARTED",
@@ -59,7 +58,6 @@ __all__ = [
     "Question",
     "Record",
     "RunResult",
-    "SearchHit",
     "Session",
     "SessionInfo",
     "SessionStore",
@@ -80,7 +78,6 @@ __all__ = [
     "TurnStream",
     "approve",
     "ask_user",
-    "derive_messages",
     "from_jsonl",
     "function_tool",
     "search_text",

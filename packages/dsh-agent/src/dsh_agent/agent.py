@@ -49,16 +49,18 @@ class Agent:
     """Tools, prompt sections and listeners added through it are for this agent and its subagents alone."""
     session: Session
     model: str
-    """ "provider/model". Like `settings`, it can be changed at any time, for the next request."""
+    """As "provider/model". Like `settings`, it can be changed at any time, for the next request."""
     settings: ModelSettings
     system: str | None
     workspace: str | None
     parent: Agent | None
+    """For a subagent, the agent that started it."""
     _link: Fiber
     """Turns run in a plugin that injects what they use, so a provider that leaves ends them in good order first."""
 
     def __post_init__(self) -> None:
         self.inbox = Inbox(self.session)
+        """What waits for the next step. Only an `AgentLoop` needs it."""
         self.turn: Turn | None = None
         """The turn that is running."""
         self._turns: list[Turn] = []
@@ -81,7 +83,7 @@ class Agent:
     async def run(self, *prompt: Prompt, output: type[BaseModel] | None = None) -> RunResult[Any]:
         """One turn. Raises `LlmError` if the model fails, and `TurnStoppedError` at a limit or a cancel."""
         turn = self._new_turn(Letter.of(prompt), output)
-        await anext(turn.events(self._start), None)
+        await anext(turn._events(self._start), None)
         return turn.result
 
     def stream(self, *prompt: Prompt, output: type[BaseModel] | None = None) -> TurnStream:
@@ -101,7 +103,7 @@ class Agent:
     def steer(self, *prompt: Prompt, source: str | None = None) -> Turn:
         """Have the running turn take this in at its next step, or start a turn if there is none. Returns that turn."""
         letter = Letter.of(prompt, source)
-        turn = next((turn for turn in self._turns if turn.abort is not None), None)
+        turn = next((turn for turn in self._turns if turn._abort is not None), None)
         if turn is None:
             return self._start(self._new_turn(letter))
         self.inbox.post(letter)
@@ -149,9 +151,9 @@ class Agent:
         if self.ctx.fiber.leaving:
             raise AgentError(f"This agent is closed. Resume it with session={self.session.id!r}.", "AGENT_CLOSED")
         self._turns.append(turn)
-        self.inbox.keep(turn.letter, "turn")
+        self.inbox.keep(turn._letter, "turn")
         # As the agent's newest effect, the turn ends before the listeners that guard it are removed.
-        turn.abort = self.ctx.spawn(self._wait_and_take, turn).dispose
+        turn._abort = self.ctx.spawn(self._wait_and_take, turn).dispose
         return turn
 
     async def _wait_and_take(self, turn: Turn) -> None:
@@ -169,16 +171,16 @@ class Agent:
         except Exception as error:
             turn.error = error
         except BaseException:
-            if turn.abort is not None:
+            if turn._abort is not None:
                 turn.stop = CANCELLED  # By a shutdown, so its message stays queued for whoever resumes.
             else:
-                await self.inbox.drop(turn.letter)
+                await self.inbox.drop(turn._letter)
             raise
         finally:
             self._turns.remove(turn)
             if not self._turns:
                 self.inbox.quieten()
-            turn.end()
+            turn._end()
             self.ctx.emit(TURN_ENDED, self, turn)
 
     async def _wait_for_services(self) -> None:
@@ -197,13 +199,13 @@ class Agent:
                     return
                 self.turn = turn
                 try:
-                    await play(self, turn, self._link.ctx, [waiting.letter for waiting in self._turns])
+                    await play(self, turn, self._link.ctx, [waiting._letter for waiting in self._turns])
                 finally:
                     self.turn = None
         except Exception as error:
             turn.error = error
         except BaseException:
-            if turn.abort is not None:
+            if turn._abort is not None:
                 turn.stop = CANCELLED
             raise
         finally:

@@ -42,6 +42,8 @@ class AgentOptions(ModelSettings, total=False):
 
 
 class Agents(Service):
+    """`ctx.agents`: makes agents. `harness.agent` calls it."""
+
     key = "agents"
     inject = (*_TURN_NEEDS, DefaultModel)
 
@@ -67,7 +69,7 @@ class Agents(Service):
 async def _build(ctx: AgentContext, model: str | None, parent: Agent | None, options: AgentOptions) -> Agent:
     tools = _tools(options.get("tools", ()))
     folder, given = options.get("workspace"), options.get("session")
-    workspace = None if folder is None else await ctx.waterfall(WORKSPACE, _local_folder, os.fspath(folder))
+    workspace = None if folder is None else await ctx.waterfall(WORKSPACE, local_folder, os.fspath(folder))
     if isinstance(given, str):
         session = await ctx.sessions.open(given)
     else:
@@ -77,7 +79,7 @@ async def _build(ctx: AgentContext, model: str | None, parent: Agent | None, opt
     system = settings.pop("system", None)
 
     def link(linked: AgentContext) -> None:
-        linked.sessions.adopt(session, ctx)
+        linked.sessions._adopt(session, ctx)
         for tool in tools:
             linked.tools.register(tool)
         if system is not None:
@@ -105,7 +107,7 @@ def _settings(session: Session, model: str, options: AgentOptions) -> dict[str, 
     }
 
 
-async def _local_folder(folder: str) -> str:
+async def local_folder(folder: str) -> str:
     path = await (await anyio.Path(folder).expanduser()).resolve()
     if not await path.is_dir():
         raise AgentError(f"The workspace {path} is not a folder.", "INVALID_WORKSPACE")

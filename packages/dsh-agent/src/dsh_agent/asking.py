@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Approval:
+    """What a tool asks leave to do. A listener of `APPROVAL` shows it to the user."""
+
     id: str
     call_id: str
     tool: str
@@ -34,6 +36,8 @@ class Approval:
 
 @dataclass(frozen=True, slots=True)
 class Decision:
+    """The user's answer to an `Approval`."""
+
     outcome: Literal["once", "session", "refused"]
     reason: str = ""
     """Why it is refused, for the model."""
@@ -41,6 +45,8 @@ class Decision:
 
 @dataclass(frozen=True, slots=True)
 class Question:
+    """What the model asks the user. A listener of `QUESTION` shows it."""
+
     id: str
     call_id: str
     text: str

@@ -32,6 +32,8 @@ class Outcome:
 
 @dataclass(frozen=True, slots=True)
 class Command:
+    """A slash command."""
+
     name: str
     """Without its slash."""
     help: str
@@ -45,6 +47,8 @@ Source: TypeAlias = "Callable[[Agent], Awaitable[Iterable[Command]]]"
 
 
 class Commands(Service):
+    """`ctx.commands`: slash commands, written once for every front end."""
+
     key = "commands"
 
     def __init__(self, ctx: Context) -> None:
@@ -53,6 +57,7 @@ class Commands(Service):
         self._sources: ScopedTable[Source] = ScopedTable("source of commands")
 
     def register(self, command: Command) -> Effect:
+        """Offer a command until the calling plugin unloads."""
         return self._commands.add(self.caller, command.name, command)
 
     def source(self, name: str, commands: Source) -> Effect:

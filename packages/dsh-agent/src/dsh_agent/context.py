@@ -13,10 +13,14 @@ from .tools.service import Tools
 
 
 class ToolsContext(Context):
+    """The type of `ctx` for a plugin that injects `tools`."""
+
     tools: Tools
 
 
 class AgentContext(LlmContext, ToolsContext):
+    """The type of `ctx` for a plugin that injects any of the agent's services."""
+
     agents: Agents
     commands: Commands
     compaction: Compaction

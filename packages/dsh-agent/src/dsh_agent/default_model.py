@@ -7,6 +7,8 @@ from .errors import AgentError
 
 
 class DefaultModel(Service):
+    """`ctx.default_model`: the model of an agent that names none."""
+
     key = "default_model"
     inject = (Llm,)
 

@@ -13,6 +13,7 @@ class AgentError(Exception):
 
     @staticmethod
     def busy(session_id: str, holder: str) -> "AgentError":
+        """The `SESSION_BUSY` that a store raises while `holder` writes a session."""
         advice = "Wait for its turn to end, or stop it."
         return AgentError(f"Session {session_id} is running in {holder}. {advice}", "SESSION_BUSY")
 

@@ -12,6 +12,7 @@ from .errors import AgentError
 from .session.session import Session
 
 Prompt: TypeAlias = str | ImageBlock | TextBlock
+"""One part of a message to an agent."""
 
 
 @dataclass(slots=True)

@@ -30,11 +30,11 @@ _AGAIN = "You were interrupted. Go on, and give your whole answer from its start
 async def play(agent: Agent, turn: Turn, services: Context, waiting: Sequence[Letter]) -> None:
     def forward(session: Session, event: AgentEvent) -> None:
         if session is agent.session:
-            turn.publish(event)
+            turn._publish(event)
 
     with ExitStack() as listening:
-        effects = [agent.ctx.on(SESSION_EVENT, forward), agent.ctx.on(SESSION_DELTA, forward)] if turn.followed else []
-        for effect in effects + (turn.rule.attach(agent) if turn.rule else []):
+        effects = [agent.ctx.on(SESSION_EVENT, forward), agent.ctx.on(SESSION_DELTA, forward)] if turn._followed else []
+        for effect in effects + (turn._rule.attach(agent) if turn._rule else []):
             listening.callback(effect.dispose)
         agent.ctx.emit(TURN_STARTED, agent, turn)
         agent.session.append("turn/start", turn=agent.session.transcript.turn + 1, model=agent.model)
@@ -45,13 +45,13 @@ async def play(agent: Agent, turn: Turn, services: Context, waiting: Sequence[Le
         except Exception as error:
             turn.error = error
         except BaseException:
-            turn.abort, turn.stop = None, turn.stop or CANCELLED
+            turn._abort, turn.stop = None, turn.stop or CANCELLED
             close_step(agent.session)
             with anyio.move_on_after(_LAST_WORD_SECONDS, shield=True):
                 await agent.ctx.serial(TURN_STOPPING, agent, False)
             raise
         finally:
-            turn.abort = None  # From here on, a cancel is too late and a steer starts a new turn.
+            turn._abort = None  # From here on, a cancel is too late and a steer starts a new turn.
             _close(agent, turn)
 
 
@@ -62,12 +62,12 @@ async def _open(agent: Agent, turn: Turn, services: Context, waiting: Sequence[L
         settings = to_jsonable_python({name: value for name, value in chosen.items() if value is not None})
         if settings != (last.data if (last := session.transcript.latest.get("session/settings")) else {}):
             session.append("session/settings", **settings)
-        await services[SystemPrompt].log_notes(agent)
+        await services[SystemPrompt]._log_notes(agent)
     finally:
         steered = agent.inbox.take_waking()  # They go after the prompt, and other context before it.
         agent.inbox.rescue([*waiting, *steered])
         agent.inbox.deliver()
-        for letter in (turn.letter, *steered):
+        for letter in (turn._letter, *steered):
             agent.inbox.log(letter)
     if session.derive_messages()[-1].role == "assistant":  # A resume after half an answer, which providers refuse.
         agent.inbox.log(Letter(Message.user(_AGAIN), "resume"))
@@ -88,7 +88,7 @@ def _close(agent: Agent, turn: Turn) -> None:
     else:
         close_turn(session, "completed")
     prices, spent = agent.ctx.get(Prices), tuple(state.turn_spent)
-    output = turn.rule.value if turn.rule else None
+    output = turn._rule.value if turn._rule else None
     turn.result = RunResult(
         state.answer, state.turn_usage, session.id, state.step, output, lambda: prices.cost(spent) if prices else None
     )

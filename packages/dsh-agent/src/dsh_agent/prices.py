@@ -36,6 +36,8 @@ class Price(PluginConfig):
 
 
 class Prices(Service):
+    """`ctx.prices`: what requests cost, by your own prices or else by a public list."""
+
     key = "prices"
 
     class Config(PluginConfig):

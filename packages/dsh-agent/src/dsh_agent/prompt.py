@@ -20,6 +20,8 @@ Note: TypeAlias = "Callable[[Agent], Awaitable[str | None]]"
 
 
 class SystemPrompt(Service):
+    """`ctx.system_prompt`: the system prompt, put together from plugins' sections."""
+
     key = "system_prompt"
 
     class Config(PluginConfig):
@@ -40,9 +42,9 @@ class SystemPrompt(Service):
         """Add facts that may change. Asked as each turn starts, logged as a message when new, and never compacted."""
         return self._notes.add(self.caller, name, text)
 
-    async def log_notes(self, agent: Agent) -> None:
+    async def _log_notes(self, agent: Agent) -> None:
         for name, note in self._notes.seen_from(agent.ctx).items():
-            text, last = await note(agent), agent.session.transcript.history.notes.get(name)
+            text, last = await note(agent), agent.session.transcript._history.notes.get(name)
             if text or last is not None:
                 message = Message.user(text or f"The earlier note on {name} no longer applies.")
                 if message != last:

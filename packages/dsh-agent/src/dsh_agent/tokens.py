@@ -39,5 +39,5 @@ def header_tokens(transcript: Transcript) -> int:
 
 def context_tokens(transcript: Transcript) -> int:
     """The size of the next request: the provider's last count, and an estimate of what has been added since."""
-    tokens, covered = transcript.history.measured
+    tokens, covered = transcript._history.measured
     return (tokens or header_tokens(transcript)) + message_tokens(transcript.messages[covered if tokens else 0 :])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar
 
 import anyio
-from dsh_llm import Delta, Usage
+from dsh_llm import Delta, Message, Usage
 
 from .errors import AgentError
 from .hooks import Stop
@@ -28,6 +28,8 @@ CANCELLED = Stop("aborted", "The turn was cancelled.")
 
 @dataclass(frozen=True, slots=True)
 class RunResult(Generic[Output_co]):
+    """What a turn came to."""
+
     text: str
     """The text of the turn's last assistant message."""
     usage: Usage
@@ -57,23 +59,30 @@ class Turn:
     """A turn that waits, runs or has ended. Await it for its result; a failure is raised as by `agent.run`."""
 
     def __init__(self, letter: Letter, session_id: str, rule: OutputRule | None, *, followed: bool) -> None:
-        self.letter = letter
-        self.rule = rule
-        self.followed = followed
+        self._letter = letter
+        self._rule = rule
+        self._followed = followed
         self.result: RunResult[Any] = RunResult("", Usage(), session_id, 0)
         self.stop: Stop | None = None
         """Why it was cut off, if it was."""
         self.error: Exception | None = None
+        """Why it failed, if it did."""
         self.ended = anyio.Event()
-        self.abort: Callable[[], object] | None = None
+        """Set once it is over, however it went."""
+        self._abort: Callable[[], object] | None = None
         """Set for as long as it can still be steered or cancelled."""
         self._queue: deque[AgentEvent] = deque()
         self._news = anyio.Event()
 
+    @property
+    def prompt(self) -> Message:
+        """The message that it answers; empty for a `resume`."""
+        return self._letter.message
+
     def cancel(self, why: Stop = CANCELLED) -> None:
         """End this turn alone, even in mid-step. What was said so far is kept."""
-        if self.abort is not None:
-            abort, self.abort, self.stop = self.abort, None, why
+        if self._abort is not None:
+            abort, self._abort, self.stop = self._abort, None, why
             abort()
 
     def __await__(self) -> Generator[Any, None, RunResult[Any]]:
@@ -84,17 +93,17 @@ class Turn:
             raise TurnStoppedError(self.stop, self.result)
         return self.result
 
-    def publish(self, event: AgentEvent) -> None:
+    def _publish(self, event: AgentEvent) -> None:
         self._queue.append(event)
         if len(self._queue) == 1:
             self._news.set()
 
-    def end(self) -> None:
-        self.abort = None
+    def _end(self) -> None:
+        self._abort = None
         self.ended.set()
         self._news.set()
 
-    async def events(self, start: Callable[[Turn], object]) -> AsyncGenerator[AgentEvent, None]:
+    async def _events(self, start: Callable[[Turn], object]) -> AsyncGenerator[AgentEvent, None]:
         """Start, yield until the turn ends, then raise if it did not complete. Leaving early cancels it."""
         start(self)
         try:
@@ -117,7 +126,7 @@ class TurnStream:
 
     def __init__(self, turn: Turn, start: Callable[[Turn], object]) -> None:
         self._turn = turn
-        self._events = turn.events(start)
+        self._events = turn._events(start)
 
     @property
     def result(self) -> RunResult[Any]:
@@ -145,4 +154,5 @@ class TurnStream:
         await self.aclose()
 
     async def aclose(self) -> None:
+        """Cancel the turn, if it still runs."""
         await self._events.aclose()

@@ -33,6 +33,8 @@ def _wait(portal: BlockingPortal, work: Callable[[], Awaitable[T]]) -> T:
 
 
 class SyncAgent:
+    """An agent of a `SyncHarness`. Its calls block."""
+
     def __init__(self, portal: BlockingPortal, agent: Agent) -> None:
         self.session_id = agent.session.id
         self._portal = portal
@@ -65,6 +67,7 @@ class SyncAgent:
         self._portal.call(self._agent.cancel)
 
     def close(self) -> None:
+        """As `Agent.aclose`."""
         self._portal.call(self._agent.aclose)
 
 

@@ -11,6 +11,8 @@ from .summaries import summarise_call
 
 @dataclass(frozen=True, slots=True)
 class Notice:
+    """Something to tell the user that is no message, such as a retry."""
+
     kind: str
     """Which sentence it is. With `facts`, that is enough to say it in another language."""
     level: Literal["info", "warning", "error"]

@@ -7,7 +7,7 @@ _SECONDS = 3
 
 
 async def offered_models(llm: Llm) -> list[tuple[str, str]]:
-    """ "provider/model" and a few words on each. Routes that lack their key or do not answer are left out."""
+    """Each usable "provider/model", with a few words on it. Routes that lack a key or do not answer are left out."""
     usable = [provider for provider in llm.list_providers() if provider.has_key or not provider.key_env]
     listed: dict[str, list[ModelInfo]] = {
         provider.id: [ModelInfo(provider.default_model)] if provider.has_key and provider.default_model else []

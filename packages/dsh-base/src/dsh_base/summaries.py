@@ -32,6 +32,8 @@ _VALUE_CHARS = 200
 
 @dataclass(frozen=True, slots=True)
 class CallSummary:
+    """A tool call in brief. `str` gives it as one text. It quotes the model, so escape it."""
+
     tool: str
     kind: Kind
     subject: str
@@ -47,6 +49,8 @@ class CallSummary:
 
 @dataclass(frozen=True, slots=True)
 class ResultSummary:
+    """A tool's result in brief. It quotes the tool, so escape it."""
+
     status: Literal["done", "failed", "refused", "interrupted"]
     """A command that exits with a status other than 0 has failed."""
     brief: str

@@ -161,7 +161,7 @@ class Hub:
             if turn.error is not None and not logged:
                 facts = problem_of(turn.error)
                 notice = {"kind": "failed", "level": "error", "text": facts["message"], "facts": facts}
-                room.thread.add("notice", notice=notice, unsent=None if began else turn.letter.message.text)
+                room.thread.add("notice", notice=notice, unsent=None if began else turn.prompt.text)
         self.announce("sessions")
 
     async def _ask(self, agent: Agent, request: Approval | Question) -> Decision | str | None:

@@ -69,11 +69,11 @@ class Diagnosis:
 
     def _explain_waits(self, waiting: list[Entry], failed: list[Entry]) -> Iterator[Entry]:
         stuck = {
-            (key, entry.realms.get(key)): entry
+            (key, entry._realms.get(key)): entry
             for entry in (*failed, *waiting)
             if entry.plugin and (key := entry.plugin.provides)
         }
-        needs = {e: {key: stuck.get((key, e.realms.get(key))) for key in e.fiber.missing} for e in waiting if e.fiber}
+        needs = {e: {key: stuck.get((key, e._realms.get(key))) for key in e.fiber.missing} for e in waiting if e.fiber}
         absence = cache(lambda key: self._absence(key, waiting))
         for entry, providers in needs.items():
             absent = [key for key, provider in providers.items() if provider is None]

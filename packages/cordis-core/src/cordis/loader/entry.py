@@ -32,7 +32,7 @@ class Entry:
     """Identifies what was imported."""
 
     @classmethod
-    def prepare(cls, row: Row, installed: Installed, groups: Sequence[str], earlier: Entry | None) -> Entry:
+    def _prepare(cls, row: Row, installed: Installed, groups: Sequence[str], earlier: Entry | None) -> Entry:
         """Import and validate. A module is run again only if its source has changed."""
         entry = cls(row)
         try:
@@ -57,20 +57,20 @@ class Entry:
         return list(dict.fromkeys([*(self.plugin.inject if self.plugin else ()), *added]))
 
     @property
-    def realms(self) -> dict[str, str]:
+    def _realms(self) -> dict[str, str]:
         return {
             key: f"row {outer.id}" if label is True else f"label {label}"
             for outer in self.row.lineage
             for key, label in outer.isolate.items()
         }
 
-    def runs_as(self, other: Entry) -> bool:
+    def _runs_as(self, other: Entry) -> bool:
         """Whether `other` can keep running in this one's place."""
-        mine, theirs = ((e.code, e.config, e.inject, e.realms, e.error is None) for e in (self, other))
+        mine, theirs = ((e.code, e.config, e.inject, e._realms, e.error is None) for e in (self, other))
         return mine == theirs
 
-    def mount(self, ctx: Context) -> None:
+    def _mount(self, ctx: Context) -> None:
         if self.plugin is not None and self.error is None:
-            for key, label in self.realms.items():
+            for key, label in self._realms.items():
                 ctx = ctx.isolate(key, label)
             self.fiber = ctx.plugin(self.plugin.needing(self.inject), self.config, name=self.row.id)

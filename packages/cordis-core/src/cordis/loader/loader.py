@@ -61,7 +61,7 @@ class Loader(Service):
         async with self._changing:
             rows, entries = self._plan()
             _refuse(self._diagnose(rows, [entry for entry in entries.values() if entry.error]))
-            kept = {id: old for id, old in self.entries.items() if id in entries and entries[id].runs_as(old)}
+            kept = {id: old for id, old in self.entries.items() if id in entries and entries[id]._runs_as(old)}
             stale = [entry for id, entry in self.entries.items() if id not in kept]
             fresh = [entry for id, entry in entries.items() if id not in kept]
             for id, old in kept.items():
@@ -143,7 +143,7 @@ class Loader(Service):
         enabled = [row for row in rows if row.is_plugin and row.enabled]
         self._sources.note(filter(None, map(local_path, enabled)))
         groups = [row.discover for row in rows if row.discover]
-        return rows, {row.id: Entry.prepare(row, self._installed, groups, self.entries.get(row.id)) for row in enabled}
+        return rows, {row.id: Entry._prepare(row, self._installed, groups, self.entries.get(row.id)) for row in enabled}
 
     def _diagnose(self, rows: list[Row], entries: Collection[Entry]) -> list[str]:
         return Diagnosis(self._installed, rows, entries).problems()
@@ -155,7 +155,7 @@ class Loader(Service):
             for fiber in [entry.fiber.dispose() for entry in reversed(stale) if entry.fiber]:
                 await fiber
             for entry in fresh:
-                entry.mount(self.ctx)
+                entry._mount(self.ctx)
             await self.ctx.settled()
         finally:
             hearing.dispose()

@@ -38,6 +38,7 @@ class Row:
 
     @property
     def is_plugin(self) -> bool:
+        """Whether it is neither a group nor a `discover` row."""
         return self.name != GROUP and self.discover is None
 
     @property
@@ -52,6 +53,7 @@ class Row:
 
     @property
     def enabled(self) -> bool:
+        """Whether neither it nor a group around it is disabled."""
         return not any(_is_disabled(row) for row in self.lineage)
 
 

@@ -25,6 +25,8 @@ _MAX_SUMMARIES = 4
 
 
 class Compaction(Service):
+    """`ctx.compaction`: keeps each history inside its model's context window."""
+
     key = "compaction"
     inject = (Llm,)
 

@@ -88,7 +88,7 @@ def prune(session: Session, end: int) -> None:
 async def summarise(llm: Llm, session: Session, request: GenerateOptions, keep: int) -> bool:
     """Replace the messages before the tail, or as many of them as the model can read. Returns whether it did."""
     messages, state = session.derive_messages(), session.transcript
-    notes = set(map(id, state.history.notes.values()))
+    notes = set(map(id, state._history.notes.values()))
     count, shown = tail_start(messages, keep), list(messages)
     while old := [message for message in messages[:count] if id(message) not in notes]:
         if len(old) == 1 and old[0].text.startswith(_INTRODUCTION):

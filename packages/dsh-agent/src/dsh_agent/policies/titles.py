@@ -40,7 +40,7 @@ def apply(ctx: LlmContext, config: Config) -> None:
         efforts = (await ctx.llm.resolve_model(provider, model)).efforts
         reply = await ctx.llm.generate(
             f"{provider}/{model}",
-            _REQUEST.format(turn.letter.message.text[:2000], turn.result.text[:1000]),
+            _REQUEST.format(turn.prompt.text[:2000], turn.result.text[:1000]),
             reasoning_effort=efforts[0] if efforts else None,
             purpose="session-title",
             session_id=session.id,

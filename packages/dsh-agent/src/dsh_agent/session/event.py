@@ -46,6 +46,7 @@ class Event:
 
     @classmethod
     def of(cls, record: Record) -> "Event":
+        """Read a stored record."""
         return cls(record.type, record.seq, record.time, from_json(record.data))
 
 

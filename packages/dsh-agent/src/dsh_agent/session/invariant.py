@@ -16,7 +16,7 @@ def assert_logged(session: Session, options: GenerateOptions) -> None:
         for position, (sent, kept) in enumerate(zip_longest(options.messages, logged)):
             if sent is not kept and sent != kept:
                 raise _differs(f"message {position} is {_show(sent)} in the request and {_show(kept)} in the log")
-    if not session.has_header(options):
+    if not session._has_header(options):
         header, known = to_jsonable_python(encode_header(options)), session.transcript.header
         if fields := sorted(name for name in {*header, *known} if header.get(name) != known.get(name)):
             raise _differs(f"`{'` and `'.join(fields)}` changed after being logged")

@@ -33,6 +33,8 @@ class SearchHit:
 
 
 class Sessions(Service):
+    """`ctx.sessions`: start, open, find, fork and delete sessions."""
+
     key = "sessions"
     inject = (SessionStore,)
 
@@ -69,7 +71,10 @@ class Sessions(Service):
         return await self.ctx[SessionStore].list(parent and well_formed(parent.strip()), limit, offset)
 
     async def search(self, query: str, *, limit: int = 50) -> Sequence[SearchHit]:
-        """Sessions that have every word and "quoted phrase" of `query`, whole or as the start of a longer word."""
+        """Sessions that have every word and "quoted phrase" of `query`, whole or as the start of a longer word.
+
+        Each hit has the `session`, the `seq` of its first event that matches, and a `snippet` of that.
+        """
         if len(query) > MAX_QUERY_CHARS:
             raise AgentError(f"A search has at most {MAX_QUERY_CHARS} characters.", "INVALID_QUERY")
         phrases = phrases_of(well_formed(query))
@@ -77,6 +82,7 @@ class Sessions(Service):
         return [SearchHit(info, record.seq, snippet(record, phrases[0])) for info, record in found]
 
     async def rename(self, session_id: str, title: str) -> None:
+        """Set a session's title."""
         title = " ".join(well_formed(title).split())
         if not 0 < len(title) <= MAX_TITLE_CHARS:
             raise AgentError(f"A title has 1 to {MAX_TITLE_CHARS} characters.", "INVALID_TITLE")
@@ -89,15 +95,17 @@ class Sessions(Service):
         source = await self.read(session_id)
         ends = [record.seq + 1 for record in source.records if record.type == "turn/end"]
         if turns is not None and not 0 <= turns <= len(ends):
-            problem = f"Session {source.info.id} has {len(ends)} finished turns, so it cannot fork after turn {turns}."
-            raise AgentError(problem, "INVALID_TURN")
+            has = f"{len(ends)} finished turn{'s' * (len(ends) != 1)}"
+            raise AgentError(
+                f"Session {source.info.id} has {has}, so it cannot fork after turn {turns}.", "INVALID_TURN"
+            )
         turns = len(ends) if turns is None else turns
         # What was logged between that turn and the next, such as a compaction, belongs to the copy too.
         starts = [record.seq for record in source.records if record.type == "turn/start"]
         kept = source.records[: starts[turns] if turns < len(starts) else None]
         fork = self.create(source.info.workspace, parent=parent)
         async with fork.writing():
-            fork.copy(kept, source.images)
+            fork._copy(kept, source.images)
             fork.append("session/forked", source=source.info.id, turns=turns)
         await self.ctx.parallel(SESSION_FORKED, source.info.id, fork.id)
         return fork.info
@@ -117,7 +125,7 @@ class Sessions(Service):
                 await store.release(session_id)
             await self.ctx.parallel(SESSION_DELETED, session_id)
 
-    def adopt(self, session: Session, ctx: Context) -> None:
+    def _adopt(self, session: Session, ctx: Context) -> None:
         """Have a session emit its events in `ctx`, and use the store that there is now, which a reload replaces."""
         session._ctx, session._store, session._writing = ctx, self.ctx[SessionStore], self._writing
 

@@ -46,6 +46,7 @@ class Session:
         self.length = 0
         """The number of events, and so the next `seq`."""
         self.transcript = Transcript(self.images)
+        """What the log says so far."""
         self._origin = stored.info
         self._updated_at = stored.info.updated_at
         self._unsaved: list[Record] = []
@@ -65,6 +66,7 @@ class Session:
 
     @property
     def info(self) -> SessionInfo:
+        """What a list shows of it, as it stands now."""
         origin, state = self._origin, self.transcript
         model = started.data.get("model", "") if (started := state.latest.get("turn/start")) else ""
         return SessionInfo(
@@ -80,6 +82,7 @@ class Session:
 
     @property
     def is_writing(self) -> bool:
+        """Whether it is inside `writing()`."""
         return self._writers > 0
 
     def derive_messages(self) -> tuple[Message, ...]:
@@ -156,7 +159,7 @@ class Session:
             self.images[digest] = self._unsaved_images[digest] = images[digest]
         return encoded
 
-    def copy(self, records: Sequence[Record], images: Mapping[str, bytes]) -> None:
+    def _copy(self, records: Sequence[Record], images: Mapping[str, bytes]) -> None:
         """Begin an empty session with the start of another's log."""
         used = {digest for record in records for digest in image_digests(record) if digest in images}
         self._unsaved_images = {digest: images[digest] for digest in used}
@@ -171,10 +174,10 @@ class Session:
 
     def append_header(self, options: GenerateOptions) -> None:
         """Log a request's model, prompt, tools and settings, if they have changed."""
-        if not self.has_header(options):
+        if not self._has_header(options):
             self._header = dump(self.append("request/header", header=encode_header(options)).data["header"])
 
-    def has_header(self, options: GenerateOptions) -> bool:
+    def _has_header(self, options: GenerateOptions) -> bool:
         return dump(encode_header(options)) == self._header
 
     def add_delta(self, delta: Delta) -> None:

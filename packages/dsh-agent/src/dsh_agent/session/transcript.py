@@ -1,6 +1,6 @@
 """What a log means: the history that the model sees, what was spent, and what is still open."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from dsh_llm import Assembler, GenerateOptions, Message, ReasoningDelta, TextDelta, ToolCallBlock, Usage
@@ -28,7 +28,7 @@ class Transcript:
     """A fold over events, each of which costs the same however long the log is. Unknown types change nothing."""
 
     def __init__(self, images: Mapping[str, bytes]) -> None:
-        self.history = History()
+        self._history = History()
         self.header: Data = {}
         """The latest request's model, system prompt, tools and settings."""
         self.latest: dict[str, Event] = {}
@@ -41,6 +41,7 @@ class Transcript:
         self.prompts = 0
         """How many messages a person has sent."""
         self.spent: list[Spent] = []
+        """Each request, with those that were a subagent's."""
         self.turn_spent: list[Spent] = []
         self.turn_usage = Usage()
         self.turn_steps = 0
@@ -50,14 +51,17 @@ class Transcript:
         self.partial: Assembler | None = None
         """What has been logged of a reply that has no message yet."""
         self.unanswered: dict[str, ToolCallBlock] = {}
+        """The calls that have no result yet, by id."""
         self.started: set[str] = set()
+        """The ids of this step's calls that have begun."""
         self.queued: dict[int, Message] = {}
         """What was sent during a turn and is not in the history yet, by the `seq` of its "user/queued"."""
         self._images = images
 
     @property
     def messages(self) -> tuple[Message, ...]:
-        return self.history.messages
+        """The history that the model sees."""
+        return self._history.messages
 
     @property
     def usage(self) -> Usage:
@@ -69,6 +73,7 @@ class Transcript:
         return decode_request(self.header, self.messages)
 
     def apply(self, event: Event) -> None:
+        """Take in the next event."""
         if (handler := _HANDLERS.get(event.type)) is not None:
             handler(self, event.data, event)
         self.latest[event.type] = event
@@ -89,10 +94,10 @@ class Transcript:
 
     def _user_message(self, data: Data, event: Event) -> None:
         message = decode_message(data["message"], self._images)
-        self.history.add(message)
+        self._history.add(message)
         self.queued.pop(data.get("queued", -1), None)
         if data.get("note"):
-            self.history.notes[data["source"]] = message
+            self._history.notes[data["source"]] = message
         elif "source" not in data:
             self.prompts += 1
             self.title = self.title or _first_words(message.text)
@@ -111,18 +116,18 @@ class Transcript:
 
     def _assistant_message(self, data: Data, event: Event) -> None:
         message = decode_message(data["message"], self._images)
-        self.history.add(message)
+        self._history.add(message)
         self.partial, self.answer, self.started = None, message.text, set()
         self.unanswered = {block.id: block for block in message.content if block.type == "tool-call"}
         if usage := self._spend(self.header, event):
-            self.history.measure(usage.total_tokens)
+            self._history.measure(usage.total_tokens)
 
     def _tool_call(self, data: Data, event: Event) -> None:
         self.started.add(data["call_id"])
 
     def _tool_result(self, data: Data, event: Event) -> None:
         message = decode_message(data["message"], self._images)
-        self.history.add(message)
+        self._history.add(message)
         for block in message.content:
             if block.type == "tool-result":
                 self.unanswered.pop(block.tool_call_id, None)
@@ -141,10 +146,10 @@ class Transcript:
 
     def _compaction_prune(self, data: Data, event: Event) -> None:
         for entry in data["replaced"]:
-            self.history.replace(entry["position"], decode_message(entry["message"], self._images))
+            self._history.replace(entry["position"], decode_message(entry["message"], self._images))
 
     def _compaction_summary(self, data: Data, event: Event) -> None:
-        self.history.summarise(data["hidden"], decode_message(data["message"], self._images))
+        self._history.summarise(data["hidden"], decode_message(data["message"], self._images))
 
     def _session_title(self, data: Data, event: Event) -> None:
         self.title = data["title"]
@@ -179,11 +184,3 @@ def _first_words(text: str) -> str:
         return line
     words = line[:TITLE_CHARS].rpartition(" ")[0]
     return f"{words if len(words) > TITLE_CHARS // 2 else line[: TITLE_CHARS - 1]}…"
-
-
-def derive_messages(events: Iterable[Event], images: Mapping[str, bytes] | None = None) -> tuple[Message, ...]:
-    """The history that a model would be sent after these events."""
-    transcript = Transcript(images or {})
-    for event in events:
-        transcript.apply(event)
-    return transcript.messages

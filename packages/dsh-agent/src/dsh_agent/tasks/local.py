@@ -9,7 +9,7 @@ from cordis import Context
 from dsh_llm import STREAM, Failure, Llm, LlmError
 
 from ..agent import Agent
-from ..agents import Agents, _local_folder
+from ..agents import Agents, local_folder
 from ..errors import AgentError
 from ..hooks import WORKSPACE
 from ..session.closing import close_turn
@@ -27,6 +27,8 @@ _STORE_CODES = ("STORE_FAILED", "STORE_FORMAT", "SESSION_BUSY")
 
 
 class LocalRunner(TaskRunner):
+    """Runs tasks in this process, and slows a route that answers 429."""
+
     inject = (Agents, Llm, Sessions)
 
     def __init__(self, ctx: Context) -> None:
@@ -35,7 +37,7 @@ class LocalRunner(TaskRunner):
         _allow_open_files()
 
     async def locate(self, workspace: str) -> str:
-        return await self.ctx.waterfall(WORKSPACE, _local_folder, workspace)
+        return await self.ctx.waterfall(WORKSPACE, local_folder, workspace)
 
     async def run(self, job: Job, tools: Sequence[Tool] = ()) -> TaskResult:
         session = self.ctx[Sessions].create(job.workspace, id=job.session_id)

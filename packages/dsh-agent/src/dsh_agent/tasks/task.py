@@ -23,6 +23,8 @@ class Task:
 
 @dataclass(frozen=True, slots=True)
 class TaskError:
+    """Why a task failed. Programs read `code`; people read `message`."""
+
     code: str
     message: str
 
@@ -68,9 +70,11 @@ class Tally:
 
     @property
     def left(self) -> int:
+        """How many tasks have no result yet."""
         return self.total - self.completed - self.failed
 
     def add(self, result: TaskResult) -> None:
+        """Count a result."""
         if result.error is None:
             self.completed += 1
         else:

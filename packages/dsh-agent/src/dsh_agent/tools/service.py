@@ -26,6 +26,8 @@ TOOL_EXECUTE: Waterfall[ToolCall, Awaitable[ToolResult]] = Waterfall("tools/exec
 
 
 class Tools(Service):
+    """`ctx.tools`: which tools each agent has, and running one."""
+
     key = "tools"
 
     def __init__(self, ctx: Context) -> None:
@@ -45,6 +47,7 @@ class Tools(Service):
         return [tool.schema for tool in self._of(agent).values()]
 
     def has(self, agent: Agent, name: str) -> bool:
+        """Whether the agent has a tool of this name now."""
         tool = self._tools.seen_from(agent.ctx).get(name)
         return tool is not None and (tool.when is None or tool.when(agent))
 

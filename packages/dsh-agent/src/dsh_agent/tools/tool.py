@@ -29,6 +29,8 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class ToolResult:
+    """What a call gives the model. A tool returns one to add `meta`."""
+
     content: tuple[TextBlock | ImageBlock, ...]
     error: str | None = None
     """A code, such as "INVALID_ARGS", if the call failed."""
@@ -46,11 +48,14 @@ class ToolResult:
 
     @classmethod
     def failed(cls, message: str, code: str) -> ToolResult:
+        """An error for the model to read."""
         return cls((TextBlock(f"Error: {message}"),), code)
 
 
 @dataclass(frozen=True, slots=True)
 class Tool:
+    """A schema, and what runs a call. `function_tool` makes one from a typed function."""
+
     schema: ToolSchema
     run: Callable[[ToolCall], Awaitable[object]]
     when: Callable[[Agent], bool] | None = None
