@@ -3,6 +3,7 @@ import gzip
 import itertools
 import math
 import socket
+import time
 
 import anyio
 import pytest
@@ -60,6 +61,15 @@ async def test_keep_alives_and_a_slow_consumer_are_not_silence(connect, loopback
         chunks.append(chunk)
         await anyio.sleep(0.8 if len(chunks) == 1 else 0)
     assert chunks[-1].reason.kind == "stop"
+
+
+async def test_time_for_which_the_event_loop_was_blocked_is_not_silence(connect, loopback):
+    loopback.reply(Response([chat.text("a"), 0.3, *chat.reply("b").pieces]))
+    options = GenerateOptions(provider="plain", model="m", messages=[Message.user("Hi")])
+    async for chunk in connect(idle_timeout=0.8).stream(options):
+        if chunk.type == "block-start":
+            asyncio.get_running_loop().call_soon(time.sleep, 1)
+    assert chunk.reason.kind == "stop"
 
 
 async def test_a_server_that_stays_open_after_done_does_not_hold_the_answer(connect, loopback):

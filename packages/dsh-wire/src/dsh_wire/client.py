@@ -6,6 +6,7 @@ import json
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import lru_cache
+from time import monotonic
 from typing import Any, ClassVar, Protocol
 from urllib.parse import unquote, urlsplit
 
@@ -19,9 +20,14 @@ from httpx_aiohttp import HttpxAiohttpClient
 from .decoder import Decoder, malformed
 from .endpoint import Endpoint
 from .response import RawResponse, checked_body, decode
+from .silence import Silence
+
+__all__ = ["CONNECT_TIMEOUT", "HEADERS", "HttpClient", "OpenResponse"]
 
 CONNECT_TIMEOUT = 15.0
+"""Seconds in which a connection must be made."""
 HEADERS = {"user-agent": "dsh-python", "content-type": "application/json"}
+"""What every request sends."""
 
 _parsed = lru_cache(maxsize=256)(httpx.URL)
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
@@ -69,10 +75,11 @@ class HttpClient:
             raise LlmError(f"Cannot load SSL_CERT_FILE or SSL_CERT_DIR: {error}", "INVALID_ENDPOINT") from None
 
     def connect(self) -> None:
+        """Make the underlying client. It needs no read timeout."""
         # Unlike passing `transport=`, this subclass keeps httpx's handling of HTTPS_PROXY and NO_PROXY.
         self._http = HttpxAiohttpClient(
             verify=httpx.create_ssl_context(),
-            timeout=httpx.Timeout(self.idle_timeout, connect=CONNECT_TIMEOUT),
+            timeout=httpx.Timeout(None, connect=CONNECT_TIMEOUT),
             limits=httpx.Limits(max_connections=None, keepalive_expiry=30),
             headers=HEADERS,
         )
@@ -87,6 +94,7 @@ class HttpClient:
         return await self._http.send(request, stream=True)
 
     async def aclose(self) -> None:
+        """Close every connection."""
         await self._http.aclose()
 
     def stream(
@@ -117,8 +125,7 @@ class HttpClient:
     ) -> AsyncIterator[RawResponse]:
         url, headers = _with_login_as_header(endpoint, endpoint.url(path), headers)
         try:
-            # The transport's read timeout starts only once the request is sent, and sending can stall.
-            async with asyncio.timeout(CONNECT_TIMEOUT + self.idle_timeout):
+            async with asyncio.timeout(self.idle_timeout):
                 response = await self.send(url, body, headers)
         except self.errors + _NETWORK_ERRORS as error:
             raise self._translate(endpoint, error) from None
@@ -132,12 +139,21 @@ class HttpClient:
                 await response.aclose()
 
     async def _read(self, endpoint: Endpoint, response: OpenResponse) -> AsyncGenerator[bytes, None]:
+        silence = Silence(self.idle_timeout, response.aclose)
         try:
+            silence.since = monotonic()
             # A live stream has a read for each token, and httpx's layers would have nothing to do for most.
             async for data in response.aiter_bytes() if "content-encoding" in response.headers else response.stream:
+                silence.since = None
                 yield data
+                silence.since = monotonic()
         except self.errors + _NETWORK_ERRORS as error:
-            raise self._translate(endpoint, error) from None
+            if not silence.expired:
+                raise self._translate(endpoint, error) from None
+        finally:
+            silence.stop()
+        if silence.expired:
+            raise endpoint.timed_out(self.idle_timeout)
 
     def _translate(self, endpoint: Endpoint, error: BaseException) -> LlmError:
         # The wrappers blur what happened, so go by what aiohttp raised.

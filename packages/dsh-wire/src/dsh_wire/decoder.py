@@ -53,6 +53,7 @@ class Decoder(ABC):
 
 
 def malformed(reason: str) -> LlmError:
+    """The error for a response that breaks its protocol."""
     return LlmError(f"The response cannot be read: {reason}.", "MALFORMED_RESPONSE")
 
 

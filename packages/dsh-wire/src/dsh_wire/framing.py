@@ -4,7 +4,7 @@ import codecs
 import re
 import secrets
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from typing import Protocol
+from typing import Protocol, cast
 
 import httpx
 from dsh_llm import LlmError
@@ -43,14 +43,14 @@ class JsonLines:
         return list(filter(None, map(str.strip, text.split("\n")))), None
 
 
-class _Feed(httpx.Response):
-    """A response whose text is whatever it was last handed."""
+class _Feed:
+    """As much of a response as httpx-sse reads. Its text is whatever it was last handed."""
 
     def __init__(self) -> None:
-        super().__init__(200, headers={"content-type": "text/event-stream"})
+        self.headers = {"content-type": "text/event-stream"}
         self.queue: list[str] = []
 
-    def iter_text(self, chunk_size: int | None = None) -> Iterator[str]:
+    def iter_text(self) -> Iterator[str]:
         while self.queue:
             yield self.queue.pop()
 
@@ -60,7 +60,7 @@ class ServerSentEvents:
 
     def __init__(self) -> None:
         self._feed = _Feed()
-        self._parsed = EventSource(self._feed).iter_sse()
+        self._parsed = EventSource(cast(httpx.Response, self._feed)).iter_sse()
 
     def cut(self, data: bytes, before: bytes) -> int:
         if data.endswith(b"\n\n"):
@@ -70,6 +70,9 @@ class ServerSentEvents:
         return 0 if last < 0 else last + 2 - len(before)
 
     def events(self, text: str) -> Events:
+        if text.startswith("data: {") and text.find("\n") == len(text) - 2 and text[-1] == "\n" and "\r" not in text:
+            self._feed.queue.append(text)  # One event, as in most reads of a live stream.
+            return [next(self._parsed).data], None
         if "error:" in text:
             text = _ERROR_FIELD.sub("event: error\ndata:", text)
         # A last event of our own stops the parser before it asks for text that has not arrived.
@@ -126,9 +129,10 @@ class Body:
         partial.clear()
         while True:
             if cut := framing.cut(data, bytes(partial[-1:]) if partial else b""):
-                whole = partial + data[:cut] if partial else data[:cut]
+                partial += data[:cut]
+                text = partial.decode("utf-8", "replace")
                 partial[:] = data[cut:]
-                yield framing.events(whole.decode("utf-8", "replace"))
+                yield framing.events(text)
             else:
                 partial += data
                 self._check_size()

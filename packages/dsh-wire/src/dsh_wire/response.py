@@ -12,6 +12,8 @@ from .endpoint import BrokenConnectionError, Endpoint
 from .errors import classify
 from .framing import Body, Events, JsonLines, ServerSentEvents, looks_like_sse
 
+__all__ = ["read_stream"]
+
 _MAX_ERROR_BYTES = 64 << 10
 _DRAIN_SECONDS = 0.25
 

@@ -37,7 +37,7 @@ class SdkClient(HttpClient):
             admin_api_key="",
             base_url="http://unused.invalid",
             http_client=http,
-            timeout=httpx2.Timeout(self.idle_timeout, connect=CONNECT_TIMEOUT),
+            timeout=httpx2.Timeout(None, connect=CONNECT_TIMEOUT),
             max_retries=0,
         )
 
