@@ -159,15 +159,15 @@ def tests(session: nox.Session) -> None:
 
 
 def floors(session: nox.Session, folder: Path) -> list[str]:
-    """Each third-party requirement of a package, pinned to the lowest version that it declares."""
-    pins = []
+    """Each third-party requirement of a package, pinned to its floor. An extra may raise one."""
+    pins = {}
     for need in requirements(folder):
         if canonicalize_name(need.name) not in DISTRIBUTIONS:
             floor = next((bound.version for bound in need.specifier if bound.operator == ">="), None)
             if floor is None:
                 session.error(f"{folder.name}: give {need} a floor, with >=.")
-            pins.append(f"{need.name}=={floor}")
-    return pins
+            pins[need.name] = f"{need.name}=={floor}"
+    return list(pins.values())
 
 
 def check_alone(session: nox.Session, package: str, *arguments: str, lowest: bool = False) -> None:
