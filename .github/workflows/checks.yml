@@ -42,6 +42,11 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+      - name: Install the oldest Python that a remote host may have
+        if: matrix.session == 'ssh'
+        uses: actions/setup-python@v5
+        with:
+          python-version: "3.8"
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
