@@ -2,16 +2,21 @@ import asyncio
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import anyio
 import psycopg
 import pytest
 from cordis.loader import boot
-from dsh_agent import AgentError, Record, SessionInfo, SessionStore, StoredSession
+from dsh_agent import AgentError, Record, SessionInfo, SessionStore, StoredSession, from_jsonl
+from dsh_agent.tasks import Job
 from dsh_llm import Message
+from dsh_testkit import ScriptedAdapter
 from dsh_testkit.stores import StoreContract
 
 INFO = SessionInfo("one", 1)
+DUMP = Path(__file__).with_name("schema-v1.sql").read_bytes()
+EXPORT = Path(__file__).parents[2] / "packages/dsh-agent/tests/samples/export-v1.jsonl"  # Of the same session.
 
 
 class TestPostgres(StoreContract):
@@ -105,6 +110,33 @@ async def test_any_text_is_stored_and_a_huge_message_is_searched(start):
         for query, hits in {'"word2499 word2500"': 1, "word1 word1299999": 1, "ab" * 70: 1, '"word2 word1"': 0}.items():
             assert len(await ctx.sessions.search(query)) == hits
         assert await ctx[SessionStore].read("\0") is None
+
+
+async def test_a_database_of_version_1_is_read_searched_and_gone_on_with(start, database):
+    with psycopg.connect(database) as connection:
+        connection.execute(DUMP)
+    async with start() as ctx:
+        assert await ctx.sessions.read("sample") == from_jsonl(EXPORT.read_text().splitlines())
+        assert [hit.session.id for hit in await ctx.sessions.search("数据 CAFÉ")] == ["sample"]
+        ctx.llm.register_adapter(["test"], ScriptedAdapter("Still here"))
+        assert (await (await ctx.agents.create(session="sample")).run("Go on")).text == "Still here"
+        fork = await ctx.sessions.fork("sample")
+        assert [hit.session.id for hit in await ctx.sessions.search("still")] == [fork.id, "sample"]
+        queued = (await ctx.sessions.open("queued")).transcript.latest["task/queued"]
+        assert Job(**queued.data) == Job(7, "queued", "Say hi", "test/m", settings={"system": "Be brief."})
+
+
+async def test_the_tables_do_not_change_without_a_new_version(start, database, servers):
+    def layout(connection):
+        columns = "SELECT table_name, column_name, data_type, is_nullable, column_default FROM information_schema.columns WHERE table_schema = 'dsh'"
+        indexes = "SELECT indexdef FROM pg_indexes WHERE schemaname = 'dsh'"
+        return [set(connection.execute(query)) for query in (columns, indexes, "TABLE dsh.format")]
+
+    async with start() as ctx:
+        await ctx.sessions.list()
+    with psycopg.connect(database) as new, psycopg.connect(servers.database()) as old:
+        old.execute(DUMP)
+        assert layout(new) == layout(old)
 
 
 async def test_a_newer_format_is_refused(start, database):

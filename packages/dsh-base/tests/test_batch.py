@@ -1,6 +1,7 @@
 import json
 import random
 import shutil
+from pathlib import Path
 
 import anyio
 import pytest
@@ -101,6 +102,7 @@ async def test_each_task_gets_a_result_and_a_session(run, out, harness, tmp_path
         "model": "test/m",
         "cost": 0.02,
         "meta": {"expected": "A"},
+        "version": 1,
     }
     assert (second["id"], second["model"], second["cost"]) == (2, "other/n", None)
     assert (tally.completed, tally.usage, tally.cost, tally.unpriced) == (2, Usage(20, 10), 0.02, 1)
@@ -223,6 +225,27 @@ async def test_tasks_may_be_reordered_added_edited_and_repeated(run, model, out)
     assert [row["meta"] for row in rows(out) if "meta" in row] == [1]
     assert answers(out.with_name("out.jsonl.old")) == {"x": "OLD"}
     assert (tally.completed, tally.earlier) == (6, 3)
+
+
+async def test_a_batch_goes_on_from_results_of_version_1(run, model, out):
+    """The sample is frozen. It also holds how a task's key is made, on which going on depends."""
+    sample = Path(__file__).with_name("results-v1.jsonl").read_bytes()
+    out.write_bytes(sample)
+    tasks = [
+        {"id": "x", "prompt": "数据", "system": "Be brief.", "meta": [1]},
+        *prompts("twice", "twice", "bad", "new"),
+    ]
+    tally = await run(tasks, temperature=0.5)
+    assert (model.asked, tally.earlier, tally.failed, tally.usage) == (["new"], 4, 1, Usage(40, 20))
+    assert out.read_bytes().startswith(sample)
+    assert list(rows(out)[-1]) == list(rows(out)[1])
+
+
+async def test_results_of_a_newer_version_are_refused_untouched(run, model, out):
+    out.write_text(newer := '{"id": 1, "outcome": "done", "version": 2}\n')
+    with pytest.raises(AgentError, match="from a newer dsh: line 1 is in format 2"):
+        await run(prompts("a"))
+    assert (out.read_text(), model.requests) == (newer, [])
 
 
 async def test_a_file_that_is_not_this_batch_s_results_is_left_alone(run, model, out, tmp_path):

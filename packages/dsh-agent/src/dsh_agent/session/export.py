@@ -42,7 +42,7 @@ def from_jsonl(lines: Iterable[str], name: str = "The export") -> StoredSession:
         try:
             entry = from_json(line)
             if info is None:
-                info = _header(entry)
+                info = _header(entry, name)
             elif "seq" not in entry:
                 images[entry["sha256"]] = base64.b64decode(entry["base64"])
             elif entry["seq"] == len(records):
@@ -57,9 +57,10 @@ def from_jsonl(lines: Iterable[str], name: str = "The export") -> StoredSession:
     return StoredSession(info, records, images)
 
 
-def _header(entry: Json) -> SessionInfo:
+def _header(entry: Json, name: str) -> SessionInfo:
     if entry["version"] > EXPORT_VERSION:
-        raise ValueError(f"it is in format {entry['version']}, and this dsh reads up to {EXPORT_VERSION}")
+        problem = f"{name} is in format {entry['version']}, and this dsh reads up to {EXPORT_VERSION}. Upgrade dsh."
+        raise AgentError(problem, "INVALID_EXPORT")
     return SessionInfo(*(entry[name] for name in SessionInfo.__match_args__))
 
 

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -21,7 +21,17 @@ from .plan import Entry, Plan
 
 logger = logging.getLogger("dsh.batch")
 
+
+@dataclass
+class _Versioned:
+    version: int
+
+
+FORMAT_VERSION = 1
+"""Of a line, and of how a task's key is made. Each line states it, so that any of them may be taken out."""
+
 _RESULT = TypeAdapter(TaskResult)
+_VERSION = TypeAdapter(_Versioned)
 _SESSION = re.compile(r"([0-9a-f]{10})-(.+)")
 _START = b'{"id":'
 _BOM = b"\xef\xbb\xbf"
@@ -37,7 +47,7 @@ def _encode(result: TaskResult) -> bytes:
     if not line.isascii():  # Some readers end a line at these too.
         for mark in "\x85\u2028\u2029":
             line = line.replace(mark.encode(), b"\\u%04x" % ord(mark))
-    return line + b"\n"
+    return b'%b,"version":%d}\n' % (line[:-1], FORMAT_VERSION)
 
 
 class Results:
@@ -139,6 +149,8 @@ class Results:
             for number, raw in enumerate(file, 1):
                 line = raw.removeprefix(_BOM).strip(b" \t\r\n\0")
                 try:
+                    if (version := _VERSION.validate_json(line).version) > FORMAT_VERSION:
+                        raise self._invalid(f"is from a newer dsh: line {number} is in format {version}")
                     result = _RESULT.validate_json(line)
                 except ValidationError:
                     torn = not raw.endswith(b"\n") and _START.startswith(line[: len(_START)])
