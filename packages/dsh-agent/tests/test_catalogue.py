@@ -112,7 +112,8 @@ async def test_delete_leaves_no_trace_in_any_file(ctx, make, model, dsh_home):
     gone, kept = await make(), await make()
     await gone.run("My password is xylophone", IMAGE), await kept.run("Hello")
     assert await ctx.sessions.search("xylophone")
-    await ctx.sessions.delete(gone.session.id)
+    with pytest.raises(AgentError, match="no session 'absent'"):
+        await ctx.sessions.delete(gone.session.id, "absent", kept.session.id)
     stored = b"".join(path.read_bytes() for path in dsh_home.rglob("*") if path.is_file())
     assert [word for word in (b"ylophone", b"ebrafinch", b"secretpixels", b"Hello") if word in stored] == [b"Hello"]
     with pytest.raises(AgentError, match="has been deleted"):

@@ -110,16 +110,28 @@ class Sessions(Service):
         await self.ctx.parallel(SESSION_FORKED, source.info.id, fork.id)
         return fork.info
 
-    async def delete(self, session_id: str) -> None:
-        """Erase a session and those of its subagents for good. One that is running is refused."""
-        store, session_id = self.ctx[SessionStore], well_formed(session_id.strip())
+    async def delete(self, *session_ids: str) -> None:
+        """Erase sessions and those of their subagents for good, in order. It raises at one that is running.
+
+        Many in one call are much quicker than a call for each.
+        """
+        try:
+            for session_id in session_ids:
+                await anyio.lowlevel.checkpoint_if_cancelled()
+                await self._delete(well_formed(session_id.strip()))
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self.ctx[SessionStore].scrub()
+
+    async def _delete(self, session_id: str) -> None:
+        store = self.ctx[SessionStore]
         length = await store.claim(SessionInfo(session_id, now()))
         with anyio.CancelScope(shield=True):
             try:
                 if not length:
                     raise _not_found(session_id)
                 for child in await self.list(parent=session_id):
-                    await self.delete(child.id)
+                    await self._delete(child.id)
                 await store.delete(session_id)
             finally:
                 await store.release(session_id)

@@ -81,3 +81,6 @@ class SessionStore(Service, ABC):
     @abstractmethod
     async def delete(self, session_id: str) -> None:
         """Erase a session that this store has claimed, and the images that no other uses."""
+
+    async def scrub(self) -> None:
+        """Remove what deleted sessions have left in indexes and journals. It follows each run of `delete` calls."""

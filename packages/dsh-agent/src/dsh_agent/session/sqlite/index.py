@@ -45,5 +45,9 @@ def find(db: Connection, phrases: Sequence[Sequence[str]], limit: int) -> list[t
 
 
 def forget(db: Connection, key: int) -> None:
-    if db.execute("DELETE FROM words WHERE rowid BETWEEN ? AND ?", (key << 32, key << 32 | 0xFFFFFFFF)).rowcount:
-        db.execute("INSERT INTO words (words) VALUES ('optimize')")  # Until then, deleted words stay in the file.
+    db.execute("DELETE FROM words WHERE rowid BETWEEN ? AND ?", (key << 32, key << 32 | 0xFFFFFFFF))
+
+
+def scrub(db: Connection) -> None:
+    """Write the whole index anew. Until then, forgotten words stay in the file."""
+    db.execute("INSERT INTO words (words) VALUES ('optimize')")

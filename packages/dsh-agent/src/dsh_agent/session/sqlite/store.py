@@ -92,6 +92,9 @@ class SqliteStore(SessionStore):
 
     async def delete(self, session_id: str) -> None:
         await self._write(lambda database: database.delete(session_id))
+
+    async def scrub(self) -> None:
+        await self._write(lambda database: index.scrub(database.db))
         await self._run(lambda database: database.empty_journal())
 
     async def _write(self, work: Callable[[Database], T]) -> T:
