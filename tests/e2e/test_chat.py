@@ -364,6 +364,17 @@ def test_sessions_cost_and_mistakes(chat, script):
     assert terminal.ends() == 0
 
 
+def test_a_resumed_session_keeps_a_narrower_mode(chat):
+    terminal = chat()
+    terminal.say("/sandbox read-only", "now read-only")
+    terminal.say("walrus", "Heard")
+    terminal.rests()
+    terminal.say("/new", "new session")
+    terminal.say("/sandbox danger-full-access", "now danger-full-access")
+    terminal.say("/resume walrus", "Resumed session")
+    terminal.say("/sandbox", "The sandbox mode is read-only.")
+
+
 def test_an_edited_plugin_takes_effect_with_no_restart(chat, dsh_home):
     terminal = chat()
     terminal.say("one", "Heard (plain): one")

@@ -98,6 +98,16 @@ async def test_an_editor_that_leaves_in_mid_turn_ends_dsh_and_loses_nothing(star
     assert "Half" in shown
 
 
+async def test_the_sandbox_option_does_not_widen_a_session_that_was_narrowed(start, tmp_path):
+    async with start("-m", "echo", "--sandbox", "danger-full-access", key="") as editor:
+        await editor.new()
+        assert editor.session.modes.current_mode_id == "danger-full-access"
+        await editor.agent.set_session_mode(session_id=editor.id, mode_id="read-only")
+        await editor.say("Hi")
+        loaded = await editor.agent.load_session(session_id=editor.id, cwd=str(tmp_path), mcp_servers=[])
+    assert loaded.modes.current_mode_id == "read-only"
+
+
 async def test_commands_pickers_attachments_and_subagents(editor, loopback):
     await editor.until(lambda: editor.of("available_commands_update") and editor.of("config_option_update"))
     names = {command.name for command in editor.of("available_commands_update")[0].available_commands}

@@ -258,6 +258,14 @@ async def test_the_sandbox_option_holds_for_new_and_stored_sessions(serve):
             assert (await server("GET", path))["sandbox"] == "read-only"
 
 
+async def test_the_sandbox_option_does_not_widen_a_session_that_was_narrowed(serve):
+    async with serve() as server:
+        await server.say(stored := await server.session(model="echo", sandbox="read-only"), "Hi")
+    async with serve(sandbox="danger-full-access") as server:
+        assert (await server("GET", stored))["sandbox"] == "read-only"
+        assert (await server("PATCH", stored, sandbox="workspace-write"))["sandbox"] == "workspace-write"
+
+
 async def test_the_workspace_is_resolved_where_the_tools_work(server):
     async def remote(folder, next):
         return f"/remote/{folder}"

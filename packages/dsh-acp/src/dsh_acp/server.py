@@ -151,7 +151,7 @@ class Server:
             try:
                 thread = Thread(agent, self._client)
                 Asker(thread, self._client, has_forms=self._has_forms)
-                await set_sandbox(agent, self._sandbox)
+                await set_sandbox(agent, self._sandbox, keep_narrower=True)
                 for option in config_options or ():
                     await thread.settings.choose(option.config_id, str(option.value))
                 if mcp_servers and (mcp := self._ctx.get("mcp")):

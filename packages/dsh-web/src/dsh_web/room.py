@@ -171,6 +171,6 @@ class Room:
         async with self._waking:
             if self.agent is None:
                 agent = await self.ctx.agents.create(model, workspace=self.info.workspace, session=self.id)
-                await set_sandbox(agent, self._sandbox)
+                await set_sandbox(agent, self._sandbox, keep_narrower=True)
                 self.agent = agent
             return self.agent

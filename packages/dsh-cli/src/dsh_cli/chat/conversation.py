@@ -14,7 +14,7 @@ from dsh_agent import (
     Outcome,
     Sessions,
 )
-from dsh_base import NEW_SESSION, Harness, offered_models, sandbox_of
+from dsh_base import NEW_SESSION, Harness, offered_models, sandbox_of, set_sandbox
 from dsh_llm import Credentials, LlmError
 from rich.text import Text
 
@@ -176,7 +176,8 @@ class Conversation:
             carries_on = forked is not None and forked.data["source"] == old.session.id
             if not carries_on and session.info.model.partition("/")[0] in self._harness.llm.providers:
                 model = session.info.model
-        new = await Choice(model, session=session_id or None, sandbox=sandbox_of(old)).agent(self._harness)
+        new = await self._harness.agent(model, workspace=".", session=session_id or None)
+        await set_sandbox(new, sandbox_of(old), keep_narrower=not carries_on)
         if carries_on:
             new.settings = old.settings.copy()
         self._view.print([Text("─" * min(self._screen.width, 40), "dim")])
