@@ -1,9 +1,10 @@
 import re
 import stat
+from types import SimpleNamespace
 
 import anyio
 import pytest
-from dsh_agent import SESSION_EVENT, AgentError, TurnStoppedError
+from dsh_agent import SESSION_EVENT, AgentError, Spent, TurnStoppedError
 from dsh_llm import LlmError, TextDelta, Usage
 from dsh_testkit import ScriptedAdapter, call
 
@@ -67,6 +68,13 @@ async def test_cost_is_known_only_where_price_and_tokens_are(start, model):
         routes = ["my-openai/gpt-4o-2024-08-06", "openai/gpt-4o-2024-08-06", "openai/no-such-model"]
         costs = [(await (await ctx.agents.create(route)).run("Hi")).cost for route in routes]
     assert costs == [None, pytest.approx((1000 * 2.5 + 100 * 10 + 500 * 1.25) / 1e6), None]
+
+
+async def test_a_request_is_looked_up_in_the_price_list_once_however_many_there_are(ctx, monkeypatch):
+    asked = []
+    monkeypatch.setattr("genai_prices.calc_price", lambda *a, **k: asked.append(a) or SimpleNamespace(total_price=1))
+    requests = [Spent(1, time, "openai", "m", Usage(1, 1)) for time in range(10_000)]
+    assert (ctx.prices.cost(requests), ctx.prices.at_least(requests), len(asked)) == (10_000, 10_000, 10_000)
 
 
 async def test_a_retry_is_announced_before_its_wait(make, model):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from cordis import Context, PluginConfig, Service
 from dsh_llm import Usage
@@ -47,6 +47,8 @@ class Prices(Service):
     def __init__(self, ctx: Context, config: Config) -> None:
         super().__init__(ctx)
         self._own = config.models
+        self._listed: WeakKeyDictionary[Spent, float | None] = WeakKeyDictionary()
+        """Limits and front ends add the same requests up after every step."""
 
     def cost(self, requests: Iterable[Spent]) -> float | None:
         """US dollars for all of these, such as `transcript.spent`; `None` if any is unknown."""
@@ -65,10 +67,13 @@ class Prices(Service):
         own = self._own.get(f"{request.provider}/{request.model}") or self._own.get(request.provider)
         if request.usage is None or (own is None and request.provider not in _LISTS):
             return None
-        return own.of(request.usage) if own else _listed(request.provider, request.model, request.time, request.usage)
+        if own:
+            return own.of(request.usage)
+        if request not in self._listed:
+            self._listed[request] = _listed(request.provider, request.model, request.time, request.usage)
+        return self._listed[request]
 
 
-@lru_cache(maxsize=8192)  # Limits and UIs add the same requests up after every step.
 def _listed(provider: str, model: str, time: int, usage: Usage) -> float | None:
     import genai_prices  # It takes longer to load than all of dsh.
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -70,10 +69,6 @@ def dump(value: object, inf_nan_mode: Literal["null", "constants"] = "null") -> 
         except (TypeError, ValueError):
             raise error from None
         return to_json(from_json(well_formed(text)), inf_nan_mode=inf_nan_mode)
-
-
-def image_digests(record: Record) -> list[str]:
-    return re.findall(r'"sha256":"(\w{64})"', record.data)
 
 
 def encode_message(message: Message, images: dict[str, bytes]) -> Json:

@@ -54,12 +54,12 @@ class Sessions(Service):
         """A stored session. Reading it does not disturb a turn that is running."""
         return self._session(await self.read(session_id))
 
-    async def read(self, session_id: str) -> StoredSession:
-        """A session's records as they are stored, which is quicker than opening it."""
+    async def read(self, session_id: str, start: int = 0) -> StoredSession:
+        """A session's records as they are stored, from the `seq` `start` on. This is quicker than opening it."""
         session_id = well_formed(session_id.strip())
         if (running := self._writing.get(session_id)) is not None:
             await running.flush()
-        stored = await self.ctx[SessionStore].read(session_id)
+        stored = await self.ctx[SessionStore].read(session_id, max(0, start))
         if stored is None:
             raise _not_found(session_id)
         return stored

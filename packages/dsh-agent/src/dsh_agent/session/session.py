@@ -13,7 +13,7 @@ from cordis import Context, Emit
 from dsh_llm import Delta, GenerateOptions, Message, well_formed
 
 from ..errors import AgentError
-from .event import DAMAGE, Event, damaged, dump, encode_header, encode_message, image_digests
+from .event import DAMAGE, Event, damaged, dump, encode_header, encode_message
 from .store import Record, SessionInfo, SessionStore, StoredSession
 from .transcript import Transcript
 
@@ -161,7 +161,7 @@ class Session:
 
     def _copy(self, records: Sequence[Record], images: Mapping[str, bytes]) -> None:
         """Begin an empty session with the start of another's log."""
-        used = {digest for record in records for digest in image_digests(record) if digest in images}
+        used = {digest for record in records for digest in record.images if digest in images}
         self._unsaved_images = {digest: images[digest] for digest in used}
         self.images.update(self._unsaved_images)
         self._replay(records)
@@ -208,8 +208,8 @@ class Session:
                     await self._store.append(more)
                 except asyncio.CancelledError:  # No shield stops asyncio's own cancel, so see what became of it.
                     with anyio.CancelScope(shield=True):
-                        stored = await self._store.read(self.id)
-                    if stored and len(stored.records) > more.records[-1].seq:
+                        stored = await self._store.read(self.id, more.records[-1].seq)
+                    if stored and stored.records:
                         self._saved(more)
                     raise
                 self._saved(more)

@@ -1,5 +1,6 @@
 """`ctx.session_store`: the seam behind which logs are kept."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -32,10 +33,15 @@ class Record(NamedTuple):
     time: int
     data: str
 
+    @property
+    def images(self) -> list[str]:
+        """The SHA-256 of each image that it may refer to."""
+        return re.findall(r'"sha256":"(\w{64})"', self.data)
+
 
 @dataclass(frozen=True, slots=True)
 class StoredSession:
-    """A whole log, or the part of one that is being appended."""
+    """A whole log, or the end of one."""
 
     info: SessionInfo
     records: Sequence[Record]
@@ -64,8 +70,11 @@ class SessionStore(Service, ABC):
         """Give the claim up. A session that is still empty is forgotten."""
 
     @abstractmethod
-    async def read(self, session_id: str) -> StoredSession | None:
-        """A whole session, which needs no claim; `None` if there is none."""
+    async def read(self, session_id: str, start: int = 0) -> StoredSession | None:
+        """A session's records from the `seq` `start` on; `None` if there is no such session. It needs no claim.
+
+        From 0 it has all of the session's images, and otherwise only the `images` of those records.
+        """
 
     @abstractmethod
     async def list(self, parent: str | None, limit: int | None, offset: int) -> Sequence[SessionInfo]:

@@ -1,7 +1,8 @@
 """What a log means: the history that the model sees, what was spent, and what is still open."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from dsh_llm import Assembler, GenerateOptions, Message, ReasoningDelta, TextDelta, ToolCallBlock, Usage
 
@@ -13,7 +14,8 @@ TITLE_CHARS = 60
 Data: TypeAlias = Mapping[str, Any]
 
 
-class Spent(NamedTuple):
+@dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
+class Spent:
     """One request's tokens."""
 
     turn: int

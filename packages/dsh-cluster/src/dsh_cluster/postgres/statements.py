@@ -57,8 +57,13 @@ SESSION: Final = f"""
 SELECT key, length, EXISTS (SELECT FROM dsh.images WHERE session = key), {INFO}
 FROM dsh.sessions WHERE id = %(id)s AND length > 0
 """
-EVENTS: Final = "SELECT type, seq, time, data FROM dsh.events WHERE session = %(key)s AND seq < %(length)s ORDER BY seq"
-IMAGES: Final = "SELECT sha256, data FROM dsh.images WHERE session = %(key)s"
+EVENTS: Final = """
+SELECT type, seq, time, data FROM dsh.events
+WHERE session = %(key)s AND seq >= %(start)s AND seq < %(length)s ORDER BY seq
+"""
+IMAGES: Final = """
+SELECT sha256, data FROM dsh.images WHERE session = %(key)s AND (%(start)s = 0 OR sha256 = ANY (%(named)s::text[]))
+"""
 LIST: Final = f"""
 SELECT {INFO} FROM dsh.sessions WHERE coalesce(parent, '') = %(parent)s AND length > 0
 ORDER BY updated_at DESC, key DESC LIMIT %(limit)s OFFSET %(offset)s

@@ -98,15 +98,16 @@ class PostgresStore(SessionStore):
         finally:
             self._claimed.pop(session_id, None)
 
-    async def read(self, session_id: str) -> StoredSession | None:
+    async def read(self, session_id: str, start: int = 0) -> StoredSession | None:
         for key, length, has_images, *info in await self._fetch(statements.SESSION, id=session_id):
             # A log only grows, so its first `length` events need no snapshot to go with `info`.
-            records = list(map(Record._make, await self._fetch(statements.EVENTS, key=key, length=length)))
-            images = dict(await self._fetch(statements.IMAGES, key=key)) if has_images else {}
-            if len(records) == length:
+            records = list(map(Record._make, await self._fetch(statements.EVENTS, key=key, start=start, length=length)))
+            named = [digest for record in records for digest in record.images] if start else []
+            images = dict(await self._fetch(statements.IMAGES, key=key, start=start, named=named)) if has_images else {}
+            if (found := min(start, length) + len(records)) == length:
                 return StoredSession(SessionInfo(*info), records, images)
             if records:
-                raise AgentError(f"Session {session_id} has {len(records)} of its {length} events.", "STORE_FAILED")
+                raise AgentError(f"Session {session_id} has {found} of its {length} events.", "STORE_FAILED")
         return None
 
     async def list(self, parent: str | None, limit: int | None, offset: int) -> Sequence[SessionInfo]:

@@ -54,6 +54,7 @@ COMMIT;
 """
 _INFO = "SELECT id, created_at, workspace, parent, updated_at, title, model, turns FROM sessions"
 _EVENTS = "SELECT type, seq, time, data FROM events WHERE session = ?"
+_IMAGES = "SELECT sha256, data FROM session_images JOIN images USING (sha256) WHERE session = ?"
 
 
 class Database:
@@ -154,19 +155,23 @@ class Database:
             raise AgentError(f"Session {session_id} has been taken over by another writer.", "SESSION_BUSY")
         return int(found[0])
 
-    def read(self, session_id: str) -> StoredSession | None:
+    def read(self, session_id: str, start: int) -> StoredSession | None:
         with self.transaction("DEFERRED"):
             key, length = self.db.execute(
                 "SELECT key, length FROM sessions WHERE id = ?", (session_id,)
             ).fetchone() or (0, 0)
             if not length:
                 return None
-            records = list(map(Record._make, self.db.execute(f"{_EVENTS} ORDER BY seq", (key,))))
-            if len(records) != length:
-                raise sqlite3.DatabaseError(f"session {session_id} has {len(records)} of its {length} events")
-            images = self.db.execute(
-                "SELECT sha256, data FROM session_images JOIN images USING (sha256) WHERE session = ?", (key,)
-            )
+            records = list(map(Record._make, self.db.execute(f"{_EVENTS} AND seq >= ? ORDER BY seq", (key, start))))
+            if (found := min(start, length) + len(records)) != length:
+                raise sqlite3.DatabaseError(f"session {session_id} has {found} of its {length} events")
+            if start:
+                named = {digest for record in records for digest in record.images}
+                images = [
+                    row for digest in named for row in self.db.execute(f"{_IMAGES} AND sha256 = ?", (key, digest))
+                ]
+            else:
+                images = self.db.execute(_IMAGES, (key,)).fetchall()
             return StoredSession(self._info(key), records, dict(images))
 
     def list(self, parent: str | None, limit: int | None, offset: int) -> Sequence[SessionInfo]:

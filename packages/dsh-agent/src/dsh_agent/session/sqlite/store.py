@@ -78,8 +78,8 @@ class SqliteStore(SessionStore):
         self._claimed.discard(session_id)
         await self._write(lambda database: database.release(session_id))
 
-    async def read(self, session_id: str) -> StoredSession | None:
-        return await self._run(lambda database: database.read(session_id))
+    async def read(self, session_id: str, start: int = 0) -> StoredSession | None:
+        return await self._run(lambda database: database.read(session_id, start))
 
     async def list(self, parent: str | None, limit: int | None, offset: int) -> Sequence[SessionInfo]:
         return await self._run(lambda database: database.list(parent, limit, offset))
