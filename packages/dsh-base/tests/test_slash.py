@@ -82,6 +82,23 @@ async def test_only_an_agent_with_a_workspace_has_a_sandbox_mode(agent, harness)
     assert (sandbox_of(agent), sandbox_of(await harness.agent("test"))) == ("read-only", None)
 
 
+@pytest.mark.parametrize(
+    ("left", "keep", "mode"),
+    [
+        ("read-only", True, "read-only"),
+        ("read-only", False, "workspace-write"),
+        ("danger-full-access", True, "workspace-write"),
+    ],
+)
+async def test_a_resumed_session_can_keep_a_narrower_mode(agent, harness, model, left, keep, mode):
+    model.add("Hi")
+    await set_sandbox(agent, left)
+    await agent.run("Go")
+    resumed = await harness.agent(session=agent.session.id, workspace=agent.workspace)
+    await set_sandbox(resumed, "workspace-write", keep_narrower=keep)
+    assert sandbox_of(resumed) == mode
+
+
 async def test_cost_adds_up_and_says_when_it_cannot(say, agent, model):
     model.add(["Hi", Usage(1000, 500, cache_read_tokens=2000)], "No counts")
     await agent.run("Go")
