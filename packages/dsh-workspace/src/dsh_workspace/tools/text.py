@@ -83,7 +83,7 @@ def _hunks(before: list[str], after: list[str], start: int) -> Iterator[str]:
         return f"{start + first + (end > first)},{end - first}"
 
     groups: list[list[tuple[str, int, int, int, int]]] = [[("replace", 0, len(before), 0, len(after))]]
-    if min(len(before), len(after)) <= _COMPARED_LINES:
+    if len(before) * len(after) <= _COMPARED_LINES**2:
         groups = list(difflib.SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT))
     for group in groups:
         yield f"@@ -{span(group[0][1], group[-1][2])} +{span(group[0][3], group[-1][4])} @@\n"
