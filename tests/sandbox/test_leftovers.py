@@ -54,6 +54,25 @@ async def test_git_runs_nothing_that_a_command_planted(bash, outside, workspace,
     assert not (workspace.parent / "escaped").exists()
 
 
+@pytest.mark.parametrize(
+    ("given", "first", "tree"),
+    [
+        (f"git init -q ../r; cd ../r; {COMMIT}; git config core.hooksPath mine; git worktree add ../work", ":", "."),
+        ("git init -q --separate-git-dir=../r; git config core.hooksPath mine", ":", "."),
+        ("git init -q; git config --global core.hooksPath mine", ":", "."),
+        (f"git init -q; {COMMIT}; git config core.hooksPath mine", "git worktree add w", "w"),
+        ("git config --global core.hooksPath mine", "git init -q", "."),
+        ("git config --global core.hooksPath mine", "git init -q; git config a.b c", "."),
+    ],
+    ids=["linked", "git file", "the user's config", "new work tree", "new repository", "config set aside"],
+)
+async def test_a_relative_hooks_path_is_guarded_in_each_work_tree(bash, tool, outside, workspace, given, first, tree):
+    outside(given)
+    assert "mine could run commands" in await bash(f"{first}; mkdir {tree}/mine; touch {tree}/mine/pre-commit")
+    assert "nobody to ask" in await tool("write", file_path=f"{tree}/mine/pre-commit", content="")
+    assert not (workspace / tree / "mine").exists()
+
+
 async def test_everyday_git_works(bash, outside):
     assert await bash(f"git init -q -b main && git remote add origin ../r.git && {COMMIT}") == "[No output.]"
     assert (

@@ -8,15 +8,13 @@ from typing import Any
 
 from dsh_agent import Tool, ToolCall, ToolError, ToolResult, approve
 from dsh_llm import ImageBlock, TextBlock, ToolSchema
-from dsh_workspace import Permissions, image_type
+from dsh_workspace import MAX_IMAGE_BYTES, Permissions, image_type
 from mcp import types
 from pydantic_core import from_json
 
 from .connection import Connection
 
 MAX_NAME_CHARS = 64
-MAX_IMAGE_BYTES = 3_750_000
-"""5 MB in base64, the least that a provider takes."""
 
 
 def tool_name(server: str, tool: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from posixpath import dirname, join
 
 from .fs import Disk
@@ -46,7 +47,7 @@ def lineage(path: str, top: str = "/") -> list[str]:
     """From `top` down to `path`; nothing if it is not within."""
     if not within(path, top):
         return []
-    return [path] if path == top else [*lineage(dirname(path), top), path]
+    return list(accumulate(filter(None, path[len(top) :].split("/")), join, initial=top))
 
 
 @dataclass(frozen=True, slots=True)

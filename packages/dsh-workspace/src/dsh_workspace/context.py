@@ -1,4 +1,4 @@
-"""The type of `ctx` for plugins that use this package's services. Inject the ones that you use."""
+"""This package's services, by name."""
 
 from dsh_agent import AgentContext
 
@@ -10,6 +10,8 @@ from .subprocess import Subprocess
 
 
 class WorkspaceContext(AgentContext):
+    """The type of `ctx` for plugins that use this package's services. Inject the ones that you use."""
+
     fs: FileSystem
     subprocess: Subprocess
     shell: Shell

@@ -21,6 +21,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def without_secrets(ctx: Context, environment: Mapping[str, str]) -> dict[str, str]:
+    """Less the variables that look secret, and those that the config of `ctx` uses as a key."""
     loader = ctx.get(Loader)
     configured = {text for entry in (loader.entries.values() if loader else ()) for text in _secrets(entry.config)}
     if (llm := ctx.get(Llm)) is not None:

@@ -15,17 +15,20 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class Stat:
+    """What is at a path."""
+
     kind: Kind
+    """One of "file", "folder", and "other" for a symlink or anything else."""
     size: int
     version: str
     """Differs once the file has changed."""
 
 
 class FileSystem(Service, ABC):
-    """Failures are `OSError`, of the usual subclass. Apart from `resolve`, methods take paths that it returned.
+    """`ctx.fs`: the files of the machine on which tools work. Failures are `OSError`, of the usual subclass.
 
-    Such a path holds no symlink. One that has appeared in it since is an attempt to redirect the
-    call, which a provider refuses if it can.
+    Apart from `resolve`, methods take paths that it returned. Such a path holds no symlink. One that
+    has appeared in it since is an attempt to redirect the call, which a provider refuses if it can.
     """
 
     key = "fs"
@@ -63,25 +66,29 @@ class FileSystem(Service, ABC):
 
 
 class Disk:
-    """A file system as a worker thread sees it."""
+    """A file system as the work of `FileSystem.in_thread` sees it. Its methods block."""
 
     def __init__(self, fs: FileSystem) -> None:
         self._fs = fs
 
     def resolve(self, path: str, start: str) -> str:
+        """As `FileSystem.resolve`."""
         return _wait(lambda: self._fs.resolve(path, start))
 
     def stat(self, path: str) -> Stat:
+        """As `FileSystem.stat`."""
         return _wait(lambda: self._fs.stat(path))
 
     def entries(self, path: str) -> list[Entry]:
+        """As `FileSystem.entries`."""
         return _wait(lambda: self._fs.entries(path))
 
     def read(self, path: str, offset: int, size: int) -> bytes:
+        """As `FileSystem.read`."""
         return _wait(lambda: self._fs.read(path, offset, size))
 
     def kind(self, path: str) -> Kind | None:
-        """`None` if nothing can be found there."""
+        """The `kind` of its `Stat`, or `None` if nothing can be found there."""
         try:
             return self.stat(path).kind
         except OSError:

@@ -4,11 +4,12 @@ import re
 from contextlib import suppress
 from posixpath import basename, dirname, join
 
-from .boundary import lineage
+from .boundary import lineage, within
 from .fs import Disk
 
 CONTROLS = ("config", "config.worktree", "commondir", "hooks")
 
+_USER_CONFIGS = ("~/.gitconfig", "~/.config/git/config")
 _MAX_BYTES = 1 << 20
 _NAMED_PATH = re.compile(r'^\s*(hookspath|path)\s*=\s*"?([^"#;\r\n\0]*[^"#;\s\0])', re.IGNORECASE | re.MULTILINE)
 _HARMLESS_LINE = re.compile(
@@ -41,21 +42,45 @@ def pointed_at(disk: Disk, pointer: str) -> str:
     )
 
 
+def shared_by(disk: Disk, top: str) -> str:
+    """The repository that holds a work tree's objects and branches."""
+    repository = pointed_at(disk, join(top, ".git"))
+    return pointed_at(disk, shared) if disk.kind(shared := join(repository, "commondir")) else repository
+
+
+def repository_outside(disk: Disk, folder: str) -> str | None:
+    """That of a subfolder, a linked work tree or a submodule, which lies apart from the folder itself."""
+    if (top := top_level(disk, folder)) is None:
+        return None
+    repository = shared_by(disk, top)
+    apart = not (within(repository, folder) or within(folder, repository))
+    return repository if apart and disk.kind(join(repository, "HEAD")) and is_repository(disk, repository) else None
+
+
 def work_tree(disk: Disk, repository: str) -> str | None:
     """The linked one that a repository names, if that names it too. A command could forge the first alone."""
     pointer = disk.resolve(_text(disk, join(repository, "gitdir")).partition("\0")[0].rstrip("\r\n"), repository)
     return dirname(pointer) if disk.kind(pointer) == "file" and pointed_at(disk, pointer) == repository else None
 
 
-def controls(disk: Disk, repository: str) -> list[str]:
-    """Its config and hooks, and the files that they lead to. They need not exist."""
+def tree_controls(disk: Disk, top: str) -> list[str]:
+    """The `controls` of all that serves a work tree."""
+    repositories = dict.fromkeys([pointed_at(disk, join(top, ".git")), shared_by(disk, top)])
+    return [path for repository in repositories for path in controls(disk, repository, top)]
+
+
+def controls(disk: Disk, repository: str, top: str | None = None) -> list[str]:
+    """Its config and hooks, and the files that they and the user's own config lead to. They need not exist.
+
+    A relative `core.hooksPath` counts from `top`, the work tree in which git runs.
+    """
     paths = [join(repository, name) for name in CONTROLS]
-    work_tree = dirname(repository) if basename(repository) == ".git" else repository
-    configs, hooks = paths[:2], [paths[-1]]
+    work_tree = top or (dirname(repository) if basename(repository) == ".git" else repository)
+    configs, hooks = [*paths[:2], *_USER_CONFIGS], [paths[-1]]
     for config in configs:  # It grows as includes are found.
         for key, value in _NAMED_PATH.findall(_text(disk, disk.resolve(config, "/"))):
             is_include = key.lower() == "path"
-            path = disk.resolve(value, dirname(config) if is_include else work_tree)
+            path = disk.resolve(value, disk.resolve(dirname(config), "/") if is_include else work_tree)
             if path not in paths and path != work_tree:
                 paths.append(path)
                 (configs if is_include else hooks).append(path)
@@ -81,6 +106,7 @@ def is_harmless(disk: Disk, control: str) -> bool:
 
 def _text(disk: Disk, path: str) -> str:
     try:
-        return disk.read(path, 0, _MAX_BYTES).decode("utf-8", "surrogateescape")
+        data = disk.read(path, 0, _MAX_BYTES) if disk.kind(path) else b""  # Spares a remote host a round trip.
     except OSError:
         return ""
+    return data.decode("utf-8", "surrogateescape")

@@ -13,6 +13,7 @@ from . import git
 from .boundary import Boundary, lineage, within
 from .context import WorkspaceContext
 from .fs import Disk
+from .permissions import places_of
 from .tools.files import FILE_USED
 
 name = "instructions"
@@ -31,7 +32,7 @@ def apply(ctx: WorkspaceContext) -> None:
     async def note(agent: Agent) -> str | None:
         if agent.workspace is None:
             return None
-        boundary, files = await ctx.permissions.boundary(agent), []
+        boundary, files = await places_of(ctx.permissions).boundary(agent), []
         with suppress(OSError):
             files.append((str(own := home() / "AGENTS.md"), await anyio.Path(own).read_bytes()))
         below = sorted(visited.get(agent, ()))
@@ -43,7 +44,7 @@ def apply(ctx: WorkspaceContext) -> None:
         return _render(files + await ctx.fs.in_thread(load))
 
     async def discover(agent: Agent, path: str) -> None:
-        boundary, seen = await ctx.permissions.boundary(agent), visited.setdefault(agent, set())
+        boundary, seen = await places_of(ctx.permissions).boundary(agent), visited.setdefault(agent, set())
         if folders := [folder for folder in lineage(dirname(path), boundary.root)[1:] if folder not in seen]:
             seen.update(folders)
             if text := _render(await ctx.fs.in_thread(lambda disk: _load(disk, boundary, boundary.root, folders))):

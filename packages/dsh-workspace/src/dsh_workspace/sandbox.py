@@ -20,12 +20,13 @@ class Confinement:
     hidden_folders: Sequence[str]
     hidden_files: Sequence[str]
     network: bool
+    """Whether it shares the machine's network."""
     related: Sequence[str] = ()
     """Other parts of the workspace's repositories. They stay in sight, even if the temp folder covers them."""
 
 
 class Sandbox(Service, ABC):
-    """A provider reaches the machine through `ctx.subprocess` alone, and so works wherever that does."""
+    """`ctx.sandbox`. A provider reaches the machine through `ctx.subprocess` alone, and so works wherever that does."""
 
     key = "sandbox"
 

@@ -9,14 +9,18 @@ from dsh_agent import ToolCall
 
 from .subprocess import Process, TerminalSize
 
-Access = Literal["workspace-write", "network", "danger-full-access"]
-"""What a call can ask for beyond its agent's mode. "network" includes "workspace-write"."""
+Access = Literal["workspace-write", "repository-write", "network", "danger-full-access"]
+"""What a call can ask for beyond its agent's mode. Each includes "workspace-write".
+
+"repository-write" adds git's data where that lies outside the workspace, but not its config or hooks.
+"""
 
 
 class Command(Process):
     """A process that an agent started. It is closed with that agent, or when the agent's mode narrows."""
 
     confined: bool
+    """It runs in the sandbox."""
     needs_approval: bool
     """It runs with more rights than the mode gives. If it takes commands as input, each needs approval too."""
     notices: list[str]
@@ -24,6 +28,8 @@ class Command(Process):
 
 
 class Shell(Service, ABC):
+    """`ctx.shell`: it starts what a model asked for, confined or else approved."""
+
     key = "shell"
 
     @abstractmethod

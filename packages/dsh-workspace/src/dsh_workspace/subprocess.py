@@ -13,6 +13,8 @@ from .posix import SYSTEM_PATH
 
 
 class TerminalSize(NamedTuple):
+    """The size of a terminal, in characters."""
+
     columns: int = 120
     rows: int = 40
 
@@ -35,13 +37,15 @@ class Process(AsyncResource):
 
 @dataclass(frozen=True, slots=True)
 class Completed:
+    """What `Subprocess.run` returns."""
+
     status: int
     stdout: bytes
     stderr: bytes
 
 
 class Subprocess(Service, ABC):
-    """It confines nothing and asks nobody: what a model wants to run goes through `ctx.shell`."""
+    """`ctx.subprocess`. It confines nothing and asks nobody: what a model wants to run goes through `ctx.shell`."""
 
     key = "subprocess"
 
@@ -56,7 +60,7 @@ class Subprocess(Service, ABC):
         """
 
     async def run(self, argv: Sequence[str], *, cwd: str = "/", env: Mapping[str, str] | None = None) -> Completed:
-        """Run one of dsh's own helpers to its end, with its output in memory.
+        """Run one of dsh's own helpers to its end. The result has `status`, and `stdout` and `stderr` as bytes.
 
         Unless `env` is given it is found among the system's programs, since the user's PATH may lead
         into a workspace.

@@ -35,23 +35,26 @@ class Cell:
         self._sandbox = sandbox
         self._boundary = boundary
 
-    async def prepare(self, argv: Sequence[str], temp: str, *, writes: bool, network: bool) -> list[str]:
-        """The command line that runs `argv` confined."""
+    async def prepare(self, argv: Sequence[str], temp: str, *, writable: Sequence[str], network: bool) -> list[str]:
+        """The command line that runs `argv` confined. `writable` is empty, or includes the workspace."""
         root, secrets = self._boundary.root, self._boundary.secrets
-        found = self._before = await survey(self._fs, self._subprocess, self._boundary)
+        found = self._before = await self._survey(writable or [root])
         kinds = await self._fs.in_thread(lambda disk: {path: disk.kind(path) for path in secrets})
         env_files = set(found.env_files) - await self._committed(found.env_files, temp)
         self._confinement = Confinement(
             cwd=root,
             temp=temp,
-            writable=[root] if writes else [],
-            read_only=found.read_only if writes else [],
+            writable=writable,
+            read_only=found.read_only if writable else [],
             hidden_folders=sorted({*found.closed, *(path for path in secrets if kinds[path] == "folder")}),
             hidden_files=sorted({*env_files, *(path for path in secrets if kinds[path] == "file")}),
             network=network,
             related=found.related,
         )
         return await self._sandbox.wrap(argv, self._confinement)
+
+    async def _survey(self, roots: Sequence[str]) -> Survey:
+        return await survey(self._fs, self._subprocess, self._boundary, roots)
 
     async def _committed(self, paths: list[str], temp: str) -> set[str]:
         """Those whose very content git holds. Hiding them would keep nothing secret, and would break `git add`."""
@@ -77,13 +80,18 @@ class Cell:
 
     async def _sweep(self) -> list[str]:
         before, show = self._before, self._boundary.show
-        after = await survey(self._fs, self._subprocess, self._boundary)
+        after = await self._survey(before.roots)
         notices = []
         if closed := sorted(set(after.closed) - set(before.closed)):
             await self._run(_OPEN, closed)
             notices = [f"The sandbox made {show(path)} readable again, to check it." for path in closed]
-            after = await survey(self._fs, self._subprocess, self._boundary)
-        if paths := await self._fs.in_thread(lambda disk: left_behind(disk, before, after)):
+            after = await self._survey(before.roots)
+        moved: set[str] = set()
+        for _ in range(2):  # Without the config that was set aside, git may look elsewhere for hooks.
+            found = await self._fs.in_thread(lambda disk: left_behind(disk, before, after))
+            if not (paths := sorted(set(found) - moved)):
+                break
+            moved.update(paths)
             ending = f".blocked-{os.urandom(3).hex()}"
             await self._run(_SET_ASIDE, [ending, *reversed(paths)])
             notices += [

@@ -2,29 +2,39 @@
 
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import anyio
 from cordis import Context, PluginConfig
 from dsh_agent import Agent, ToolCall, ToolError, approve
 from pydantic import SecretStr
 
-from ..boundary import within_any
+from .. import git
+from ..boundary import Boundary, within_any
 from ..fs import FileSystem
-from ..permissions import MODE_CHANGED, SANDBOX_MODES, Mode, Permissions
+from ..permissions import MODE_CHANGED, SANDBOX_MODES, Mode, Permissions, places_of
 from ..sandbox import Sandbox
 from ..shell import Access, Command, Shell
 from ..subprocess import Process, Subprocess, TerminalSize
 from .cell import Cell
 
-_RIGHTS = ("read-only", "workspace-write", "network", "danger-full-access")
+_RIGHTS = ("read-only", "workspace-write", "repository-write", "network", "danger-full-access")
 _WISHES = {
     "workspace-write": "write in the workspace",
+    "repository-write": "write in the workspace, and in the repository {repository}, but for its config and hooks",
     "network": "use the network, and write in the workspace",
     "danger-full-access": "run outside the sandbox, with all your rights",
 }
 _PLAIN_OUTPUT = {"NO_COLOR": "1", "TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}
 _CACHES = {"UV_CACHE_DIR": "uv", "GOCACHE": "go-build", "npm_config_cache": "npm"}
 """These programs fail if they cannot write their cache, and the user's own must stay out of reach."""
+
+
+class _Wish(NamedTuple):
+    subject: str
+    rights: str
+    why: str | None
+    repository: str | None
 
 
 class GuardedShell(Shell):
@@ -54,17 +64,20 @@ class GuardedShell(Shell):
     ) -> Command:
         agent, permissions, subprocess = call.agent, self.ctx[Permissions], self.ctx[Subprocess]
         try:
-            boundary, mode = await permissions.boundary(agent), permissions.mode(agent)
+            boundary, mode = await places_of(permissions).boundary(agent), permissions.mode(agent)
             sandbox = self.ctx.get(Sandbox)
-            rights = await _obtain(
-                call, subject or shlex.join(argv), mode, access, justification, sandbox, boundary.root
-            )
-            temp, cell = await permissions.temp(agent), None
+            repository = await self._repository(boundary) if access == "repository-write" else None
+            if access == "repository-write" and repository is None:
+                access = "workspace-write"
+            wish = _Wish(subject or shlex.join(argv), access or mode, justification, repository)
+            rights = await _obtain(call, wish, mode, sandbox, boundary.root)
+            temp, cell = await places_of(permissions).temp(agent), None
             if sandbox is not None and rights != "danger-full-access":
                 if within_any(boundary.root, boundary.secrets):
                     raise ToolError("The workspace is in a folder that holds secrets. Choose another.", "FS_DENIED")
                 cell = Cell(self.ctx[FileSystem], subprocess, sandbox, boundary)
-                argv = await cell.prepare(argv, temp, writes=rights != "read-only", network=rights == "network")
+                writable = [] if rights == "read-only" else [boundary.root, *filter(None, [repository])]
+                argv = await cell.prepare(argv, temp, writable=writable, network=rights == "network")
             if _narrower(permissions.mode(agent), mode):
                 raise ToolError("The sandbox mode has just changed. Try again.", "SANDBOX_DENIED")
             caches = {name: f"{temp}/.cache/{folder}" for name, folder in _CACHES.items() if cell}
@@ -82,6 +95,10 @@ class GuardedShell(Shell):
         self._running[command] = agent, mode
         return command
 
+    async def _repository(self, boundary: Boundary) -> str | None:
+        found = await self.ctx[FileSystem].in_thread(lambda disk: git.repository_outside(disk, boundary.root))
+        return None if found is None or boundary.hides(found) else found
+
     async def _end_overreaching(self) -> None:
         now = self.ctx[Permissions].mode
         await self._end([command for command, (agent, mode) in self._running.items() if _narrower(now(agent), mode)])
@@ -96,11 +113,9 @@ def _narrower(mode: Mode, other: Mode) -> bool:
     return SANDBOX_MODES.index(mode) < SANDBOX_MODES.index(other)
 
 
-async def _obtain(
-    call: ToolCall, subject: str, mode: Mode, access: Access | None, why: str | None, sandbox: Sandbox | None, root: str
-) -> str:
+async def _obtain(call: ToolCall, wish: _Wish, mode: Mode, sandbox: Sandbox | None, root: str) -> str:
     """The rights that a command runs with, once the user has agreed to any beyond the mode."""
-    rights = max(mode, access or mode, key=_RIGHTS.index)
+    rights = max(mode, wish.rights, key=_RIGHTS.index)
     problem = None
     if rights != "danger-full-access":
         problem = "no plugin provides one" if sandbox is None else await sandbox.problem(root)
@@ -111,11 +126,12 @@ async def _obtain(
         )
     elif rights == mode:
         return rights
-    elif why and why.strip():
-        reason = f"This command would {_WISHES[rights]}. The model says: {why.strip()}"
+    elif why := (wish.why or "").strip():
+        reason = f"This command would {_WISHES[rights].format(repository=wish.repository)}. The model says: {why}"
     else:
         raise ToolError("To ask for more than the sandbox allows, give a `justification` too.", "INVALID_ARGS")
-    await approve(call, reason=reason, subject=subject, kind="command", key=f"{call.name} {rights}: {subject}")
+    key = f"{' '.join(filter(None, [call.name, rights, wish.repository]))}: {wish.subject}"
+    await approve(call, reason=reason, subject=wish.subject, kind="command", key=key)
     return rights
 
 

@@ -1,6 +1,7 @@
 """What in a workspace a command must not see or change, and what it has left that would run unconfined."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from posixpath import basename, dirname, join
@@ -20,7 +21,8 @@ _FIND = (
 
 @dataclass(slots=True)
 class Survey:
-    root: str
+    roots: Sequence[str]
+    """The folders that were looked through: the workspace, and any other that the command may write."""
     repositories: set[str] = field(default_factory=set)
     pointers: dict[str, str] = field(default_factory=dict)
     """Each `.git` and `commondir`, and where it leads."""
@@ -40,18 +42,22 @@ class Survey:
     @property
     def read_only(self) -> list[str]:
         """The part of `guarded` that a mount can protect."""
-        return sorted({real for real, kind in self.guarded.values() if kind and within(real, self.root)} - {self.root})
+        return sorted({real for real, kind in self.guarded.values() if kind and self.holds(real)} - {*self.roots})
+
+    def holds(self, path: str) -> bool:
+        return any(within(path, root) for root in self.roots)
 
 
-async def survey(fs: FileSystem, subprocess: Subprocess, boundary: Boundary) -> Survey:
-    listing = await subprocess.run(["find", boundary.root, *_FIND])
+async def survey(fs: FileSystem, subprocess: Subprocess, boundary: Boundary, roots: Sequence[str]) -> Survey:
+    listing = await subprocess.run(["find", *roots, *_FIND])
     if listing.status not in (0, 1):  # 1 is for files that came and went, or are another user's.
         raise OSError(f"the workspace cannot be listed: {listing.stderr.decode('utf-8', 'replace').strip()}")
-    return await fs.in_thread(lambda disk: _examine(disk, boundary, os.fsdecode(listing.stdout).split("\0")[:-1]))
+    paths = os.fsdecode(listing.stdout).split("\0")[:-1]
+    return await fs.in_thread(lambda disk: _examine(disk, boundary, roots, paths))
 
 
-def _examine(disk: Disk, boundary: Boundary, paths: list[str]) -> Survey:
-    found = Survey(boundary.root)
+def _examine(disk: Disk, boundary: Boundary, roots: Sequence[str], paths: list[str]) -> Survey:
+    found = Survey(roots)
     guarded = list(boundary.guarded)
 
     def follow(pointer: str) -> None:
@@ -75,6 +81,7 @@ def _examine(disk: Disk, boundary: Boundary, paths: list[str]) -> Survey:
                 found.closed.append(path[:-1])
             elif basename(path) == ".git":
                 follow(path)
+                guarded.extend(git.tree_controls(disk, dirname(path)))
             elif basename(path) == "HEAD" and git.is_repository(disk, dirname(path)):
                 add(dirname(path))
             elif is_env_file(path) and disk.kind(real := disk.resolve(path, "/")) == "file":
@@ -95,10 +102,16 @@ def left_behind(disk: Disk, before: Survey, after: Survey) -> list[str]:
         if (now := _state(disk, path)) != was and (now[1] or now[0] != was[0]):
             suspects.append(now[0] if now[0] == was[0] else path)
     for pointer, target in after.pointers.items():
-        if before.pointers.get(pointer) != target and not within(target, before.root):
+        if before.pointers.get(pointer) != target and not before.holds(target):
             suspects.append(pointer)
     for repository in after.repositories - before.repositories:
         for path in (join(repository, name) for name in git.CONTROLS if name != "commondir"):
             if disk.kind(path) and not (disk.resolve(path, "/") == path and git.is_harmless(disk, path)):
                 suspects.append(path)
-    return sorted({path for path in suspects if within(path, before.root) and path != before.root})
+    # Config that stays may name a folder of hooks in each work tree. In a new one, that was not protected.
+    for top in (dirname(path) for path in after.pointers.keys() - before.pointers if basename(path) == ".git"):
+        controls = git.tree_controls(disk, top)
+        if {join(top, ".git"), *controls}.isdisjoint(suspects):
+            new = (path for path in controls if within(path, top) and path not in before.guarded)
+            suspects += (path for path in new if disk.kind(path) and not git.is_harmless(disk, path))
+    return sorted({path for path in suspects if before.holds(path)} - {*before.roots})

@@ -81,7 +81,6 @@ class Changes:
 
     def __init__(self, subprocess: Subprocess, root: str, language: Language) -> None:
         self._subprocess = subprocess
-        self._root = root
         names = [word for ending in (*language.extensions, ".toml", ".json") for word in ("-o", "-name", f"*{ending}")]
         self._find = ["find", root, "!", "-path", root, "(", *_SKIPPED, ")", "-prune", "-o", "(", *names[1:], ")"]
         self._since = ""

@@ -14,6 +14,7 @@ from dsh_agent import Agent, ToolCall, ToolError
 from pydantic import Field, PositiveInt
 
 from ..context import WorkspaceContext
+from ..permissions import places_of
 from ..tools.schema import Omittable
 from ..tools.target import has_workspace, target
 from .servers import Changes, Language, find_server, language_of
@@ -90,7 +91,7 @@ def apply(ctx: WorkspaceContext, config: Config) -> None:
             return servers[kind]
         argv, changes = await find_server(ctx.subprocess, root, kind, language), Changes(ctx.subprocess, root, language)
         await changes.take()
-        temp = await ctx.permissions.temp(call.agent)
+        temp = await places_of(ctx.permissions).temp(call.agent)
         # Home cannot be written in the sandbox, and servers keep their indexes there.
         client = Client(await ctx.shell.start(call, argv, env={"XDG_CACHE_HOME": temp}), basename(argv[0]))
         call.agent.ctx.spawn(client.follow)

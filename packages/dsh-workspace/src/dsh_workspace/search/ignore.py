@@ -63,13 +63,7 @@ def with_rules_of(disk: Disk, folder: str, sources: Collection[str], outer: Rule
 
 
 def file_of(disk: Disk, folder: str, source: str) -> str:
-    path = join(folder, source)
-    if source != ".git":
-        return path
-    repository = git.pointed_at(disk, path)
-    if disk.kind(shared := join(repository, "commondir")):
-        repository = git.pointed_at(disk, shared)
-    return join(repository, "info/exclude")
+    return join(git.shared_by(disk, folder), "info/exclude") if source == ".git" else join(folder, source)
 
 
 def _read(disk: Disk, folder: str, source: str) -> Iterator[_Rule]:

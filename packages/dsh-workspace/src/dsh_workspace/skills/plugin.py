@@ -17,6 +17,7 @@ from ..boundary import Boundary
 from ..context import WorkspaceContext
 from ..fs import Disk
 from ..local.fs import LocalFileSystem
+from ..permissions import places_of
 from ..tools.schema import Omittable
 from .shelf import Shelf, Skill, scan
 
@@ -57,7 +58,7 @@ def apply(ctx: WorkspaceContext, config: Config) -> None:
         if agent.workspace is None:
             return {}
         try:
-            skills, problems = await find(await ctx.permissions.boundary(agent))
+            skills, problems = await find(await places_of(ctx.permissions).boundary(agent))
         except OSError:  # The host is away, which the tools will say.
             return offered.get(agent, {})
         for problem in problems:

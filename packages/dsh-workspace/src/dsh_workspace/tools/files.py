@@ -11,9 +11,9 @@ from pydantic import Field
 
 from ..context import WorkspaceContext
 from . import text
-from .read import view
 from .schema import Omittable
 from .target import STALE, Target, allow_write, has_workspace, target
+from .view import view
 
 name = "tool-fs"
 inject = ["tools", "fs", "permissions"]

@@ -40,7 +40,7 @@ def apply(ctx: WorkspaceContext) -> None:
             return _listing(await search(found, include or None, pattern, MAX_MATCHES + 1), MAX_MATCHES, "lines")
 
     async def search(found: Target, glob: str | None, regex: str | None, limit: int) -> list[str]:
-        from ..search import lines, ripgrep  # Their libraries are loaded only by turns that search.
+        from ..search import python, ripgrep  # Their libraries are loaded only by turns that search.
         from ..search.query import Query
 
         workspace = found.boundary.root
@@ -54,7 +54,7 @@ def apply(ctx: WorkspaceContext) -> None:
         if program := ripgreps[workspace]:
             matches = await ripgrep.search(ctx.fs, ctx.subprocess, program, query, top, in_git=bool(repository))
         if matches is None:
-            matches = await ctx.fs.in_thread(lambda disk: lines.search(disk, query, top))
+            matches = await ctx.fs.in_thread(lambda disk: python.search(disk, query, top))
         show = found.boundary.show
         return [show(path) if regex is None else f"{show(path)}:{line}:{text}" for path, line, text in matches]
 

@@ -11,6 +11,7 @@ from .. import git
 from ..boundary import Boundary, is_env_file, lineage, within, within_any
 from ..context import WorkspaceContext
 from ..fs import Disk, Stat
+from ..permissions import places_of
 from ..posix.files import FileChangedError
 
 STALE = "has changed since you read it. Read it again."
@@ -46,8 +47,8 @@ async def target(ctx: WorkspaceContext, call: ToolCall, given: str, *, writing: 
     try:
         if "\0" in given:
             raise ValueError("a path cannot hold a NUL")
-        boundary = await ctx.permissions.boundary(call.agent)
-        named = await ctx.permissions.temp(call.agent) + given[7:] if within(given, "$TMPDIR") else given
+        boundary = await places_of(ctx.permissions).boundary(call.agent)
+        named = await places_of(ctx.permissions).temp(call.agent) + given[7:] if within(given, "$TMPDIR") else given
         path = await ctx.fs.resolve(named, boundary.root)
         stat = await _stat(ctx, path)
         is_venv = stat is not None and stat.kind == "folder" and is_env_file(path)
@@ -96,7 +97,7 @@ def _off_limits(ctx: WorkspaceContext, agent: Agent, boundary: Boundary, path: s
         return None
     if boundary.hides(path):
         return "may hold secrets"
-    temp = ctx.permissions.temp_if_made(agent)
+    temp = places_of(ctx.permissions).temp_if_made(agent)
     if within(path, boundary.root) or (temp is not None and within(path, temp)):
         return None
     return f"is outside the workspace, {boundary.root}"
@@ -113,6 +114,6 @@ def _is_guarded(disk: Disk, boundary: Boundary, path: str) -> bool:
         if disk.kind(join(folder, "HEAD")):
             guarded += git.controls(disk, folder)
         if disk.kind(join(folder, ".git")):
-            guarded += git.controls(disk, git.pointed_at(disk, join(folder, ".git")))
+            guarded += git.tree_controls(disk, folder)
     real = (disk.resolve(item, "/") for item in guarded)
     return within_any(path, (item for item in real if not within(root, item)))

@@ -1,7 +1,6 @@
 """What `read` shows of a file. Memory stays flat, whatever the size of the file or its lines."""
 
 import codecs
-import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
@@ -9,25 +8,15 @@ from dsh_agent import ToolError
 from dsh_llm import ImageBlock
 
 from ..fs import FileSystem
+from ..images import MAX_IMAGE_BYTES, image_type
 
 MAX_LINES = 2000
 MAX_LINE_CHARS = 2000
 MAX_BYTES = 48_000
-MAX_IMAGE_BYTES = 3_750_000
-"""5 MB in base64, the least that a provider takes."""
 
 _FIRST_BLOCK = 1 << 16
 _BLOCK = 1 << 20
 _LINE_BYTES = MAX_LINE_CHARS * 4 + 4
-_IMAGE = re.compile(
-    rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a.{0,800}\0)|(?P<webp>RIFF.{4}WEBPVP8)",
-    re.DOTALL,
-)
-
-
-def image_type(data: bytes) -> str | None:
-    """The media type of an image that models take, from its first bytes."""
-    return f"image/{image.lastgroup}" if (image := _IMAGE.match(data)) else None
 
 
 async def view(fs: FileSystem, path: str, size: int, first: int, count: int | None) -> str | ImageBlock:
