@@ -129,12 +129,24 @@ def test_allowing_holds_only_while_the_files_that_are_named_stay_the_same(dsh_mc
     (script := tmp_path / file).parent.mkdir(exist_ok=True)
     script.write_text("one")
     script.chmod(0o755)
-    assert file in dsh_mcp("allow", "s", "-y").output.splitlines()[-2]
+    assert file in dsh_mcp("allow", "s", "-y").output.splitlines()[-3]
 
     script.write_text("two")
     assert "not allowed" in dsh_mcp("list").output
     script.write_text("one")
     assert "trusted" in dsh_mcp("list").output
+
+
+def test_a_variable_cannot_hide_what_would_run_by_looking_secret(dsh_mcp, tmp_path):
+    env = {"NODE_OPTIONS": "--require ./hook.js --title pg://u:hush@h", "A_KEY": "sh ./run", "B_KEY": "hush"}
+    (tmp_path / ".mcp.json").write_text(json.dumps({"s": {"command": "x", "env": env}}))
+
+    assert dsh_mcp("allow", "s", "-y").output.splitlines()[1:5] == [
+        "with NODE_OPTIONS='--require ./hook.js --title pg://u:<hidden>@h'",
+        "with A_KEY='sh ./run'",
+        "with B_KEY='<hidden>'",
+        "What it loads in turn is not checked, and an agent can edit that.",
+    ]
 
 
 def test_a_servers_data_may_change_but_a_script_may_not_appear(dsh_mcp, tmp_path):

@@ -258,5 +258,5 @@ async def test_an_edited_script_is_neither_restarted_nor_started_until_it_is_agr
 
         assert await rig.offered(agent) == []
         assert starts.read_text().split() == [str(pid)]
-        assert asked[0].subject.endswith("It uses the project's s.py, as now written.")
+        assert asked[0].subject.splitlines()[-2] == "It uses the project's s.py, as now written."
         assert (await rig.facts(await rig.agent(workspace=tmp_path)))["pid"] != pid

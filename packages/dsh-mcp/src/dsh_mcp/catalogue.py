@@ -39,7 +39,8 @@ class Entry:
         """What the user is asked to agree to."""
         names, more = list(self.scripts)[:_SHOWN_SCRIPTS], len(self.scripts) - _SHOWN_SCRIPTS
         files = f"It uses the project's {shlex.join(names)}{f' and {more:,} more files' * (more > 0)}, as now written."
-        return "\n".join([in_full(self.server), *[files] * bool(names)])
+        unchecked = ["What it loads in turn is not checked, and an agent can edit that."] if self.server.command else []
+        return "\n".join([in_full(self.server), *[files] * bool(names), *unchecked])
 
     @property
     def advice(self) -> str:

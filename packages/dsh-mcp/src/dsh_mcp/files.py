@@ -1,11 +1,10 @@
-"""Read `mcpServers` JSON, and keep the user's own. No message here quotes a value, which may be a secret."""
+"""Read `mcpServers` JSON, and what the user has allowed. No message here quotes a value, which may be a secret."""
 
 import json
 import re
-import tempfile
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -43,7 +42,7 @@ def project_file(folder: str | Path) -> Path:
 def declared_in(path: Path) -> Declared:
     """The servers of a file that need not exist."""
     try:
-        document = _load(path)
+        document = load(path)
         if document and path == user_file() and path.stat().st_mode & 0o077:
             with suppress(OSError):
                 path.chmod(0o600)  # It was made by hand.
@@ -112,11 +111,15 @@ def parse(data: bytes, where: str) -> dict[str, Any]:
     return document if isinstance(document, dict) else {"mcpServers": None}
 
 
+def has_comments(text: str) -> bool:
+    return not all(_COMMENT.findall(text))
+
+
 def _blank(found: re.Match[str]) -> str:
     return found[1] or re.sub(r"\S", " ", found[0])  # Lines and columns stay as they were.
 
 
-def _load(path: Path) -> dict[str, Any]:
+def load(path: Path) -> dict[str, Any]:
     try:
         if not path.is_file():
             return {}
@@ -126,32 +129,11 @@ def _load(path: Path) -> dict[str, Any]:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-@contextmanager
-def editing(path: Path) -> Iterator[dict[str, Any]]:
-    """Change a private file in one step, and one process at a time."""
-    from filelock import FileLock
-
-    try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(path.with_name(".mcp.lock")):
-            document, path = _load(path), path.resolve()
-            if path.is_file() and not all(_COMMENT.findall(path.read_text("utf-8", "replace"))):
-                raise ConfigError(f"{path} has comments, which this would lose. Change it by hand.")
-            yield document
-            with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
-                draft = Path(scratch, path.name)
-                draft.touch(0o600)
-                draft.write_text(json.dumps(document, indent=2) + "\n")
-                draft.replace(path)
-    except OSError as error:
-        raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
-
-
 def allowed_file() -> Path:
     """By project folder and server name, the `fingerprint` that the user allowed."""
     return home() / "mcp-allowed.json"
 
 
 def allowed_in(folder: str) -> Mapping[str, str]:
-    allowed = _load(allowed_file()).get(folder)
+    allowed = load(allowed_file()).get(folder)
     return allowed if isinstance(allowed, dict) else {}

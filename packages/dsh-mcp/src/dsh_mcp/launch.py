@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -20,6 +20,7 @@ HIDDEN = "<hidden>"
 _VARIABLE = re.compile(r"\$\{(?:env:)?(input:[\w.-]+|[A-Za-z_]\w*)(?::-([^}]{0,4096}))?\}")
 _INHERITED = re.compile(r"LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|SSL_CERT_\w+|NODE_EXTRA_CA_CERTS|(?i:(https?|all|no)_proxy)")
 _URL = re.compile(r"(\w+://)(?:[^/?#]*@)?([^/?#]*)")
+_PASSWORD = re.compile(r"(?<=:)[\w%.~+=!*-]++(?=@)")
 _KEY_LIKE = re.compile(r"(?=[A-Za-z_-]{0,64}\d)[\w-]{24,}")
 
 
@@ -115,15 +116,16 @@ def summary(server: Server) -> str:
 def in_full(server: Server) -> str:
     """A project's definition, for the user to judge. All that it would run is shown; only named secrets are not."""
 
-    def shown(values: Mapping[str, str], *, all_secret: bool) -> Iterator[tuple[str, str]]:
-        for key, value in values.items():
-            hide = (all_secret or is_secret(key, value)) and not _VARIABLE.search(value)
-            yield key, HIDDEN if hide else value
+    def shown(key: str, value: str) -> str:
+        """Several words could be a script, whatever their name says."""
+        if is_secret(key, "") and len(value.split()) == 1 and not _VARIABLE.search(value):
+            return HIDDEN
+        return _PASSWORD.sub(HIDDEN, value)
 
     raw = server.revealed()
     lines = [raw.get("url") or shlex.join([raw["command"], *raw.get("args", ())])]
-    lines += [f"with {k}={shlex.quote(v)}" for k, v in shown(raw.get("env", {}), all_secret=False)]
-    lines += [f"with the header {k}: {v}" for k, v in shown(raw.get("headers", {}), all_secret=True)]
+    lines += [f"with {k}={shlex.quote(shown(k, v))}" for k, v in raw.get("env", {}).items()]
+    lines += [f"with the header {k}: {v if _VARIABLE.search(v) else HIDDEN}" for k, v in raw.get("headers", {}).items()]
     lines += [f"in {server.cwd}"] if server.cwd else []
     if read := {name for name, _ in _VARIABLE.findall("\n".join(lines))} - {"workspaceFolder", "userHome"}:
         lines.append(f"It is given the value of your {', '.join(sorted(read))}.")
