@@ -86,6 +86,11 @@ def test_no_mix_of_markdown_can_run_or_load_anything():
     assert Page(whole("<b>x</b>")).text == "<b>x</b>\n"
 
 
+def test_brackets_that_never_close_are_text():
+    html = whole("[[a](https://a.test) [1m *b* [")
+    assert (Page(html).text, html.count("<a "), html.count("<em>")) == ("[a [1m b [\n", 1, 1)
+
+
 def test_addresses_become_links_and_file_names_do_not():
     assert re.findall('href="(.*?)"', whole("See setup.py and https://a.test/x.")) == ["https://a.test/x"]
 

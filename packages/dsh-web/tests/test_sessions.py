@@ -266,6 +266,22 @@ async def test_the_sandbox_option_does_not_widen_a_session_that_was_narrowed(ser
         assert (await server("PATCH", stored, sandbox="workspace-write"))["sandbox"] == "workspace-write"
 
 
+async def test_a_call_reads_from_the_store_only_what_is_new(server, monkeypatch):
+    await server.say(session := await server.session(model="echo"), "One")
+    store, fetched = server.harness.ctx["session_store"], []
+    read = type(store).read
+
+    async def counted(*arguments):
+        fetched.extend((stored := await read(*arguments)).records)
+        return stored
+
+    async with Harness() as other:
+        await other.ctx.sessions.rename(session.rpartition("/")[2], "From elsewhere")
+    monkeypatch.setattr(type(store), "read", counted)
+    assert [(await server("GET", session))["title"] for _ in range(3)] == ["From elsewhere"] * 3
+    assert [record.type for record in fetched] == ["session/title"]
+
+
 async def test_the_workspace_is_resolved_where_the_tools_work(server):
     async def remote(folder, next):
         return f"/remote/{folder}"

@@ -107,6 +107,16 @@ def _cut_paragraphs(state: Any) -> None:
     state.tokens[:] = tokens
 
 
+def _lone_bracket(state: Any, silent: bool) -> bool:
+    """With no "]" after it, as in a coloured log, a "[" is text. The link rule would search on from each one."""
+    if state.src[state.pos] != "[" or state.src.rfind("]", state.pos) >= 0:
+        return False
+    if not silent:
+        state.pending += "["
+    state.pos += 1
+    return True
+
+
 def break_before(text: str, limit: int) -> int:
     """Where to cut: after a line if one ends in the second half, else after a word."""
     return text.rfind("\n", limit // 2, limit) + 1 or text.rfind(" ", limit // 2, limit) + 1 or limit
@@ -118,6 +128,7 @@ class _Parsers(threading.local):
     def __init__(self) -> None:
         self.own = MarkdownIt("gfm-like", {"html": False, "breaks": True, "maxNesting": 50}, renderer_cls=_Renderer)
         self.own.core.ruler.after("block", "cut-paragraphs", _cut_paragraphs)
+        self.own.inline.ruler.before("link", "lone-bracket", _lone_bracket)
         if self.own.linkify is not None:
             self.own.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # Or setup.py would be a site.
 

@@ -28,7 +28,6 @@ from .thread import Thread
 
 _POLL_SECONDS = 0.5
 _PROBE_SECONDS = 3
-_RECENT = 50
 
 
 @dataclass(slots=True)
@@ -103,9 +102,10 @@ class Room:
         async with self._reading:
             try:
                 if self.id not in self._running:
-                    stored = await self.ctx.sessions.read(self.id)
+                    stored = await self.ctx.sessions.read(self.id, len(self.events))
                     self.info = stored.info
-                    self._take(list(map(Event.of, stored.records[len(self.events) :])), dict(stored.images))
+                    unheard = [Event.of(record) for record in stored.records if record.seq >= len(self.events)]
+                    self._take(unheard, dict(stored.images))
                 if (agent := self._running.get(self.id)) is not None:
                     session, self.info = agent.session, agent.session.info
                     self._take((await session.events())[len(self.events) :], session.images)
@@ -142,27 +142,22 @@ class Room:
             self.touch()
 
     async def follow(self) -> None:
-        """Keep up with other processes. A whole log is read only if the list says that it has changed."""
+        """Keep up with other processes."""
         probed = time.monotonic()
         while not self.deleted:
             await anyio.sleep(_POLL_SECONDS)
             if self.busy or not self.events:
                 continue
-            started, length = time.monotonic(), len(self.events)
+            length = len(self.events)
             try:
-                recent = await self.ctx.sessions.list(parent=self.info.parent, limit=_RECENT)
-                info = next((info for info in recent if info.id == self.id), None)
-                gone = info is None and len(recent) < _RECENT
-                due = self.elsewhere and started - probed > _PROBE_SECONDS
-                if gone or due or (info and info.updated_at > self.events[-1].time):
-                    await self.catch_up()
+                await self.catch_up()
+                due = self.elsewhere and time.monotonic() - probed > _PROBE_SECONDS
                 if due or (len(self.events) > length and self.elsewhere != self.transcript.in_turn):
                     await self.probe()
                     probed = time.monotonic()
             except (AgentError, CordisError) as error:
                 self.deleted = error.code == "SESSION_NOT_FOUND"
                 self.touch()
-            await anyio.sleep((time.monotonic() - started) * 4)  # A huge log is read less often.
 
     async def wake(self, model: str | None = None) -> Agent:
         """Its agent, which is made on first use and works in the folder where the session began."""

@@ -1,6 +1,6 @@
 """Find, read, change and export sessions."""
 
-from contextlib import AsyncExitStack
+from contextlib import nullcontext
 from dataclasses import asdict
 
 import anyio
@@ -58,15 +58,23 @@ def choices_of(room: Room) -> Choices:
     return Choices(model=state["model"], effort=state["effort"] or "default", sandbox=state["sandbox"])
 
 
+async def _rename(room: Room, title: str) -> None:
+    # Through the agent's own session, which then hears of it and need not be opened again.
+    async with room.agent.session.writing() if room.agent else nullcontext():
+        await room.ctx.sessions.rename(room.id, title)
+
+
 async def fork_of(hub: Hub, room: Room, turns: int | None) -> Room:
     """A copy that goes on as the original would have."""
     info = await hub.ctx.sessions.fork(room.id, turns)
-    if info.title and not info.title.startswith("↳"):  # Or the list could not tell the two apart.
-        await hub.ctx.sessions.rename(info.id, f"↳ {info.title[:190]}")
     fork = await hub.open(info.id)
-    hub.announce("sessions")
-    if room.agent is not None:
-        await choose(fork, choices_of(room))
+    try:
+        if room.agent is not None:
+            await choose(fork, choices_of(room))
+    finally:
+        if info.title and not info.title.startswith("↳"):  # Or the list could not tell the two apart.
+            await _rename(fork, f"↳ {info.title[:190]}")
+        hub.announce("sessions")
     return fork
 
 
@@ -103,10 +111,7 @@ async def change(hub: Hub, request: Request) -> object:
     if changes.model or changes.effort or changes.sandbox:
         await choose(room, changes)
     if changes.title is not None:
-        async with AsyncExitStack() as stack:
-            if room.agent is not None:  # So that its own session hears of it.
-                await stack.enter_async_context(room.agent.session.writing())
-            await hub.ctx.sessions.rename(room.id, changes.title)
+        await _rename(room, changes.title)
     return state_of(room)
 
 
