@@ -1,10 +1,9 @@
-"""What MCP, ACP and OpenTelemetry cost, unused and in use. Prints two Markdown tables; needs the peers."""
+"""What MCP, ACP and OpenTelemetry cost, unused and in use."""
 
 import asyncio
 import json
 import os
 import re
-import resource
 import subprocess
 import sys
 import sysconfig
@@ -13,6 +12,7 @@ import time
 from pathlib import Path
 
 from dsh_testkit import LoopbackProvider, Response, call, chat
+from rig import measure, table
 
 RUNS = 15
 STEPS = (10, 200)
@@ -32,13 +32,6 @@ server.run()
 """
 
 
-def child_seconds(command):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, check=True, stdin=subprocess.DEVNULL, capture_output=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def start_up(scratch):
     """Two views of this environment, of which one lacks the three packages and their libraries."""
     sites = [scratch / "without", scratch / "with"]
@@ -47,14 +40,14 @@ def start_up(scratch):
         for item in Path(sysconfig.get_path("purelib")).iterdir():
             if site.name == "with" or not OPTIONAL.match(item.name):
                 (site / item.name).symlink_to(item)
-    print(f"| CPU ms, best of {RUNS} | Without | Installed, unused | Ratio |\n| --- | --- | --- | --- |")
+    yield f"CPU ms, best of {RUNS}", "Without them", "Installed, unused", "Ratio"
     for command in ("--help", "run -m echo Hi"):
         runs = [
-            [child_seconds([sys.executable, "-S", "-c", START, site, *command.split()]) for site in sites]
+            [measure([sys.executable, "-S", "-c", START, site, *command.split()]).seconds for site in sites]
             for _ in range(RUNS)
         ]
         bare, full = map(min, zip(*runs, strict=True))
-        print(f"| `dsh {command}` | {bare * 1000:.0f} | {full * 1000:.0f} | {full / bare:.2f} |")
+        yield f"`dsh {command}`", f"{bare * 1000:.0f}", f"{full * 1000:.0f}", f"{full / bare:.2f}"
 
 
 async def timed(ask, steps):
@@ -107,8 +100,7 @@ def answer(request):
 
 
 def in_use():
-    print(f"\n| CPU ms a step with an MCP call, best of 3 | {' | '.join(f'{n} steps' for n in STEPS)} |")
-    print("| --- |" + " --- |" * len(STEPS))
+    yield "CPU ms a step with an MCP call, best of 3", *(f"{n} steps" for n in STEPS)
     with LoopbackProvider() as server:
         server.always("/chat/completions", answer)
         server.always("/models", Response.of_json({"data": []}))
@@ -120,7 +112,7 @@ def in_use():
             best = [
                 min(json.loads(subprocess.check_output(c, env=os.environ | env)) for _ in range(3)) for c in commands
             ]
-            print(f"| {label} | {' | '.join(f'{seconds * 1000:.1f}' for seconds in best)} |", flush=True)
+            yield label, *(f"{seconds * 1000:.1f}" for seconds in best)
 
 
 if __name__ == "__main__":
@@ -132,5 +124,5 @@ if __name__ == "__main__":
             os.environ["PYTHONPYCACHEPREFIX"] = os.path.join(folder, "bytecode")  # As an installation has it.
             os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
             os.chdir(folder)
-            start_up(Path(folder))
-            in_use()
+            table(start_up(Path(folder)))
+            table(in_use())

@@ -1,8 +1,7 @@
-"""dsh's side of each benchmark."""
+"""dsh's side of each race."""
 
 import functools
 
-from cordis import open_context, plugin
 from dsh_base import Harness
 from dsh_llm import GenerateOptions, Message, open_llm
 from timing import add, main
@@ -20,46 +19,26 @@ def routes(url):
 
 
 async def stream(provider, url):
+    async def ask(model, parts):
+        async for chunk in llm.stream(GenerateOptions(provider=provider, model=model, messages=[Message.user("Go")])):
+            if chunk.type == "text-delta":
+                parts.append(chunk.text)
+            elif chunk.type == "tool-call-delta":
+                parts.append(chunk.arguments_delta)
+        assert chunk.reason.failure is None, chunk
+
     async with open_llm(routes(url)) as llm:
-
-        async def ask(model):
-            parts = []
-            async for chunk in llm.stream(
-                GenerateOptions(provider=provider, model=model, messages=[Message.user("Go")])
-            ):
-                if chunk.type == "text-delta":
-                    parts.append(chunk.text)
-                elif chunk.type == "tool-call-delta":
-                    parts.append(chunk.arguments_delta)
-            assert chunk.reason.failure is None, chunk
-            return "".join(parts)
-
         yield ask
 
 
 async def agent(url):
+    async def ask(model, parts):
+        async with await harness.agent(f"deepseek/{model}", tools=[add]) as agent:
+            parts += [event.text async for event in agent.stream("Go") if event.type == "text-delta"]
+
     async with Harness(routes(url)) as harness:
-
-        async def ask(model):
-            async with await harness.agent(f"deepseek/{model}", tools=[add]) as agent:
-                return "".join([event.text async for event in agent.stream("Go") if event.type == "text-delta"])
-
         yield ask
 
 
-async def plugins(url):
-    def link(number):
-        return plugin(inject=[f"s{number - 1}"] if number else [])(lambda ctx: ctx.provide(f"s{number}", number))
-
-    async def ask(model):
-        """Mount a chain of dependents, last first, and unmount it."""
-        async with open_context() as ctx:
-            fibers = [ctx.plugin(link(number)) for number in reversed(range(int(model.partition("-")[2])))]
-            await ctx.settled()
-            return [fiber for fiber in fibers if fiber.state == "active"]
-
-    yield ask
-
-
 streams = {name: functools.partial(stream, name) for name in ("deepseek", "chat", "responses", "anthropic", "ollama")}
-main({**streams, "agent": agent, "plugins": plugins})
+main({**streams, "agent": agent})

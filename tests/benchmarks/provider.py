@@ -4,6 +4,8 @@ text-N       N text deltas
 argument-N   one tool call of N bytes, 50 bytes a delta (Ollama sends a call whole)
 paced-N      N text deltas, 20 ms apart
 steps-N      a call to `add` until the history has N results, then a short text
+
+A client that needs a model it knows may give the id as `user`. With no such id, the answer is text-5.
 """
 
 import asyncio
@@ -11,7 +13,7 @@ import functools
 import json
 import re
 
-MODEL = re.compile(rb'"model": ?"([a-z]+)-(\d+)"')
+MODEL = re.compile(rb'"(?:model|user)": ?"(text|argument|paced|steps)-(\d+)"')
 PIECE = 50
 
 
@@ -127,7 +129,7 @@ async def respond(head, body, writer):
     if protocol is None:
         writer.write(chunk('{"data": []}') + chunk(""))
         return
-    kind, size = MODEL.search(body).groups()
+    kind, size = found.groups() if (found := MODEL.search(body)) else (b"text", 5)
     pieces = answer(protocol, kind.decode(), int(size), body.count(b'"tool_call_id"'))
     if kind == b"paced":
         for piece in pieces[:-1]:

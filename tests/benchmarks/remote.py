@@ -1,4 +1,4 @@
-"""Time each workspace tool on this machine and through a real OpenSSH server on loopback. It prints Markdown.
+"""Time each workspace tool through a real OpenSSH server on loopback.
 
 Usage: remote.py [FILES IN THE LARGE TREE]. It needs openssh-server, bubblewrap, ripgrep and ty.
 """
@@ -16,6 +16,7 @@ from pathlib import Path
 from cordis.loader import boot
 from dsh_agent import ToolCall
 from dsh_ssh.link import Link
+from rig import table
 
 Sshd = runpy.run_path(str(Path(__file__).parents[1] / "ssh/loopback_ssh.py"))["Sshd"]
 
@@ -66,12 +67,13 @@ def main(large):
         try:
             for count in (100, large):
                 plant(root := Path(scratch, str(count)), count)
-                columns += [asyncio.run(measure(patches, root)) for patches in ([], sshd.admit(home))]
+                columns.append(asyncio.run(measure(sshd.admit(home), root)))
         finally:
             sshd.stop()
-    print(f"| Tool, ms | 100 files | Over SSH | {large:,} files | Over SSH | Round trips |\n{'| --- ' * 6}|")
-    for name in CALLS:
-        print(f"| `{name}` |", *(f"{column[name][0]:.0f} |" for column in columns), f"{columns[-1][name][1]} |")
+    rows = (
+        (f"`{name}`", *(f"{column[name][0]:,.0f}" for column in columns), str(columns[-1][name][1])) for name in CALLS
+    )
+    table([("Tool", "100 files, ms", f"{large:,} files, ms", "Round trips"), *rows])
 
 
 if __name__ == "__main__":

@@ -1,23 +1,19 @@
-"""How the agent and its log scale: long turns, a large session, and many sessions. Prints Markdown tables."""
+"""How the agent and its log scale: long turns, a large session, and many sessions."""
 
 import asyncio
 import json
 import os
 import random
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 import tracemalloc
-from pathlib import Path
 
 from dsh_base import Harness
 from dsh_llm import Message, ToolCallBlock, Usage
+from rig import DSH, measure, provider, table
 from timing import add
 
-HERE = Path(__file__).parent
-DSH = Path(sys.executable).with_name("dsh")
 WORDS = [f"{stem}{number}" for stem in ("alpha", "beta", "数据") for number in range(3000)]
 
 
@@ -70,15 +66,7 @@ async def fill(messages, sessions):
 
 
 def cpu(*arguments, rounds=5):
-    def once():
-        process = subprocess.Popen(
-            [DSH, *arguments], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        assert process.returncode == 0, arguments
-        return usage.ru_utime + usage.ru_stime
-
-    return statistics.median(once() for _ in range(rounds))
+    return statistics.median(measure([DSH, *arguments]).seconds for _ in range(rounds))
 
 
 def commands(messages, sessions):
@@ -99,22 +87,21 @@ def commands(messages, sessions):
         }
 
 
-def main():
-    print("\n| One turn | CPU a step | Peak memory added | A step |\n| --- | --- | --- | --- |")
-    provider = subprocess.Popen([sys.executable, HERE / "provider.py"], stdout=subprocess.PIPE, text=True)
-    with provider, tempfile.TemporaryDirectory() as os.environ["DSH_HOME"]:
-        try:
-            url = f"http://127.0.0.1:{int(provider.stdout.readline())}"
-            for steps in (200, 2000):
-                seconds, peak = (asyncio.run(long_turn(url, steps, traced=traced)) for traced in (False, True))
-                row = f"{seconds * 1e3 / steps:.1f} ms | {peak / 2**20:.1f} MiB | {peak / steps / 1024:.1f} KiB"
-                print(f"| {steps:,} steps | {row} |", flush=True)
-        finally:
-            provider.terminate()
+def turns():
+    yield "One turn", "CPU a step", "Peak memory added, for each step"
+    with provider() as url, tempfile.TemporaryDirectory() as os.environ["DSH_HOME"]:
+        for steps in (200, 2000):
+            seconds, peak = (asyncio.run(long_turn(url, steps, traced=traced)) for traced in (False, True))
+            yield f"{steps:,} steps", f"{seconds * 1e3 / steps:.1f} ms", f"{peak / steps / 1024:.1f} KiB"
+
+
+def stored():
+    yield "Whole command", "One session of 4 messages", "10,000 messages, among 10,000 sessions"
     small, large = commands(4, 0), commands(10_000, 10_000)
-    print("\n| CPU | One session of 4 messages | 10,000 messages, among 10,000 sessions |\n| --- | --- | --- |")
     for label in small:
-        print(f"| {label} | {small[label]:.2f} s | {large[label]:.2f} s |")
+        yield label, f"{small[label]:.2f} s", f"{large[label]:.2f} s"
 
 
-main()
+if __name__ == "__main__":
+    table(turns())
+    table(stored())

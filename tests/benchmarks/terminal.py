@@ -1,4 +1,4 @@
-"""What a streamed answer costs the terminal chat. Prints two Markdown tables; needs pexpect."""
+"""What a streamed answer costs the terminal chat."""
 
 import io
 import json
@@ -15,6 +15,7 @@ from dsh_cli.chat.paint import ansi
 from dsh_cli.chat.streaming import MarkdownStream
 from rich.console import Console
 from rich.markdown import Markdown
+from rig import table
 
 WIDTH = 100
 DELTAS_A_FRAME = 20
@@ -103,19 +104,20 @@ def in_a_terminal(size):
     return after.children_user + after.children_system - before.children_user - before.children_system
 
 
-def main():
+def rendering():
     small, large = SIZES
-    print(f"CPU µs a delta, with a frame after every {DELTAS_A_FRAME} deltas.\n")
-    print(f"| Answer | dsh, {small:,} deltas | dsh, {large:,} | rich's Markdown redrawn, {small:,} | Ratio |")
-    print("| --- | --: | --: | --: | --: |")
+    yield "µs a delta", f"dsh, {small:,} deltas", f"dsh, {large:,}", f"rich, {small:,}"
     for name, shape in SHAPES.items():
-        few, many = (microseconds(ours, deltas(shape, size)) for size in SIZES)
-        peer = microseconds(whole_each_frame, deltas(shape, small))
-        print(f"| {name} | {few:,.0f} | {many:,.0f} | {peer:,.0f} | {peer / few:.1f}x |", flush=True)
-    print("\n| Deltas | CPU seconds of the whole chat in a PTY, start included |\n| --: | --: |")
-    for size in (1, *SIZES, large * 4):
-        print(f"| {size:,} | {in_a_terminal(size):.2f} |", flush=True)
+        runs = (ours, small), (ours, large), (whole_each_frame, small)
+        yield name.capitalize(), *(f"{microseconds(render, deltas(shape, size)):,.0f}" for render, size in runs)
+
+
+def whole_chat():
+    sizes = 1, *SIZES, SIZES[-1] * 4
+    yield "Deltas in the answer", *(f"{size:,}" for size in sizes)
+    yield "CPU of the whole chat, in a terminal", *(f"{in_a_terminal(size):.2f} s" for size in sizes)
 
 
 if __name__ == "__main__":
-    main()
+    table(rendering())
+    table(whole_chat())

@@ -1,4 +1,4 @@
-"""Time each workspace tool on a small tree and on 100,000 files, and grep beside ripgrep. Prints a Markdown table."""
+"""Time each workspace tool on a small tree and on 100,000 files, and grep beside ripgrep."""
 
 import os
 import shutil
@@ -12,6 +12,7 @@ import anyio
 from cordis.loader import boot
 from dsh_agent import APPROVAL, SESSION_EVENT, Decision
 from dsh_testkit import ScriptedAdapter, call
+from rig import table
 
 SIZES = (100, 100_000)
 ROUNDS = 5
@@ -95,9 +96,8 @@ def main():
         Path(scratch, "bin").mkdir()
         Path(scratch, "bin/bash").symlink_to(shutil.which("bash"))
         columns = [measure(scratch, size) for size in SIZES]
-    print("| Median ms a call |", " | ".join(f"{size:,} files" for size in SIZES), "|\n| --- | ---: | ---: |")
-    for name in columns[0]:
-        print(f"| {name} |", " | ".join(f"{column[name] * 1000:,.1f}" for column in columns), "|")
+    rows = ((name, *(f"{column[name] * 1000:,.1f}" for column in columns)) for name in columns[0])
+    table([("Median ms a call", *(f"{size:,} files" for size in SIZES)), *rows])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Measure `dsh web` with a real Chromium, and print Markdown tables. It reads /proc, so it needs Linux.
+"""Measure `dsh web` with a real Chromium.
 
 The server loads this file as a plugin too, for its model `paced/SHAPE-DELTAS`.
 """
@@ -171,17 +171,9 @@ def long_answers(browser, server):
     page.close()
 
 
-def table(heading, *groups):
-    for row in (heading, ["---"] * len(heading)):
-        print("|", " | ".join(row), "|")
-    for group in groups:
-        for row in group:
-            print("|", " | ".join(row), "|", flush=True)
-    print()
-
-
 def main():
     from playwright.sync_api import sync_playwright
+    from rig import table
 
     rows = [
         {"insert": [{"id": "paced", "name": str(Path(__file__).resolve())}]},
@@ -197,8 +189,8 @@ def main():
         Path("paced.yml").write_text(json.dumps(rows))
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         with serve("--patch", "paced.yml") as server:
-            table(["`dsh web`", "Measured"], start_up(), footprint(browser), crowd(server))
-            table(["20,000 deltas, against 5,000", "Server CPU", "Page CPU"], long_answers(browser, server))
+            table([("`dsh web`", "Measured"), *start_up(), *footprint(browser), *crowd(server)], words=2)
+            table([("20,000 deltas, against 5,000", "Server CPU", "Page CPU"), *long_answers(browser, server)])
 
 
 if __name__ == "__main__":
