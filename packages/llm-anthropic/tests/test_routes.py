@@ -75,6 +75,25 @@ async def test_a_route_with_no_configured_models_asks_its_server(connect, loopba
     assert loopback.requests[0].path == "/v1/models?limit=1000"
 
 
+async def test_a_check_asks_the_server_though_the_models_are_known(llm, loopback):
+    loopback.reply(Response.of_json({"data": [{"id": "claude"}]}), Response.of_json({}, 401))
+
+    await llm.check("anthropic")
+    with pytest.raises(LlmError, match="refused the key in ANTHROPIC_API_KEY"):
+        await llm.check("anthropic")
+
+
+async def test_a_server_with_no_list_is_checked_with_an_empty_request(llm, loopback):
+    loopback.always("/v1/models", Response.of_json({}, 404))
+    loopback.reply(Response.of_json({"error": "model: Field required"}, 400), Response.of_json({}, 404))
+
+    await llm.check("anthropic")
+    with pytest.raises(LlmError, match="HTTP 404"):
+        await llm.check("anthropic")
+
+    assert (loopback.requests[-1].path, loopback.requests[-1].json) == ("/v1/messages", {})
+
+
 def test_importing_it_does_not_load_the_http_stack():
     code = "import sys, dsh_llm_anthropic; print({'httpx', 'aiohttp', 'dsh_llm_anthropic.shapes'} & {*sys.modules})"
 

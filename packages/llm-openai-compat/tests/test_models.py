@@ -108,6 +108,26 @@ async def test_a_check_proves_the_key_even_where_the_list_is_of_no_use(routes, s
             await llm.check("azure")
 
 
+async def test_openrouters_key_is_not_proved_by_its_public_list(routes, server):
+    server.always("/openrouter/v1/key", Response.of_json({}, 401))
+    async with routes() as llm:
+        with pytest.raises(LlmError, match="refused the key in OPENROUTER_API_KEY"):
+            await llm.check("openrouter")
+
+
+@pytest.mark.parametrize("discover", [True, False])
+async def test_a_server_with_no_list_is_checked_with_an_empty_request(routes, server, posts, discover):
+    server.always("/models", Response.of_json({}, 404))
+    server.reply(*(Response.of_json({"error": "No."}, status) for status in (400, 401, 404)))
+    async with routes(own={"base_url": server.url, "api_key": "test-key", "discover": discover}) as llm:
+        await llm.check("own")
+        for problem in ("refused the key", "HTTP 404"):
+            with pytest.raises(LlmError, match=problem):
+                await llm.check("own")
+
+    assert [(request.path, request.json) for request in posts()] == [("/chat/completions", {})] * 3
+
+
 async def test_lm_studio_is_asked_for_its_fuller_list(routes, server):
     async with routes() as llm:
         await llm.list_models("lmstudio")

@@ -42,6 +42,11 @@ class AnthropicAdapter(HttpAdapter):
             images=traits.images,
         )
 
+    async def check(self, provider: str) -> None:
+        if not await self._served(provider):
+            endpoint, headers = self._connection(provider)
+            await self.probe(endpoint, "/v1/messages", headers)
+
     def stream(self, options: GenerateOptions) -> AsyncIterator[StreamChunk]:
         from .decode import MessagesDecoder
         from .request import Request

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .sdk import SdkClient
 
 _CACHED_MODELS = 64
+_NO_LIST = (404, 405, 501)  # Having no list of models is no fault.
 
 
 class OpenAICompatAdapter(HttpAdapter):
@@ -44,7 +45,7 @@ class OpenAICompatAdapter(HttpAdapter):
         try:
             names += await self._catalog.load() if route.discovers else []
         except LlmError as error:
-            if error.status not in (404, 405, 501):  # Having no list is no fault.
+            if error.status not in _NO_LIST:
                 raise
         return [self._info(name) for name in dict.fromkeys(names or filter(None, [route.default_model]))]
 
@@ -55,9 +56,17 @@ class OpenAICompatAdapter(HttpAdapter):
         return self._info(model)
 
     async def check(self, provider: str) -> None:
-        self._route.endpoint()
-        if self._route.config.discover:
-            await self._fetch_models()
+        route = self._route
+        endpoint = route.endpoint()
+        headers, key_path = route.headers(endpoint), route.preset.key_path
+        if route.config.discover:
+            try:
+                await (self.http.json(endpoint, key_path, headers) if key_path else self._fetch_models())
+                return
+            except LlmError as error:
+                if error.status not in _NO_LIST:
+                    raise
+        await self.probe(endpoint, self._codec(route.default_model or "").path, headers)
 
     def stream(self, options: GenerateOptions) -> AsyncIterator[StreamChunk]:
         endpoint = self._route.endpoint()

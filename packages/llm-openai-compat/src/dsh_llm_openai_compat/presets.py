@@ -24,6 +24,8 @@ class Preset:
     """What its list of models tells."""
     listing_path: str | None = None
     """Where a fuller list is, in place of /v1/models."""
+    key_path: str | None = None
+    """What to ask to prove a key, where the list of models needs none."""
     compat: Compat = field(default_factory=Compat)
     models: Mapping[str, Compat] = field(default_factory=dict)
     """Layers by a pattern of model ids. Every one that fits applies, in order."""
@@ -114,6 +116,7 @@ PRESETS = {
         "OPENROUTER_API_KEY",
         "openrouter/auto",
         host="provider",
+        key_path="/key",
         compat=Compat(
             reasoning_field="none",  # `reasoning_details` holds it.
             efforts={
