@@ -7,6 +7,7 @@ import shutil
 import signal
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,7 @@ for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
 """
 
 
+@cache
 def settings(folder: Path) -> dict[str, Any]:
     return nox.project.load_toml(folder / "pyproject.toml")
 
@@ -74,10 +76,11 @@ def requirements(folder: Path) -> list[Requirement]:
 
 def refuse(session: nox.Session, faults: list[str]) -> None:
     if faults:
-        session.error("\n".join(["", *faults]))
+        session.error("\n".join(["", *faults]).removesuffix("."))
 
 
 def install_all(session: nox.Session, *extra: str) -> None:
+    names(session)  # Before a wrong name can install anything.
     session.install(*(f"--editable=packages/{package}" for package in PACKAGES), *extra)
 
 
@@ -101,22 +104,11 @@ def layers(session: nox.Session) -> None:
     """Check that imports point one way, and use public names only."""
     config = configparser.ConfigParser()
     config.read(ROOT / ".importlinter")
-    consumers = config["importlinter:contract:consumers"]
-    lists = {
-        "root_packages": config["importlinter"]["root_packages"],
-        "layers": config["importlinter:contract:layers"]["layers"],
-        "the consumers' source_modules or forbidden_modules": consumers["source_modules"]
-        + consumers["forbidden_modules"],
-    }
-    refuse(
-        session,
-        [
-            f"Add {name} to {place} in .importlinter."
-            for name in map(module, FOLDERS)
-            for place, listed in lists.items()
-            if name not in re.findall(r"\w+", listed)
-        ],
-    )
+    modules, faults = [module(folder) for folder in FOLDERS], []
+    for section in ("importlinter", "importlinter:contract:layers", "importlinter:contract:consumers"):
+        listed = re.findall(r"\w+", " ".join(config[section].values()))
+        faults += [f"Add {name} to [{section}] in .importlinter." for name in modules if name not in listed]
+    refuse(session, faults)
     install_all(session, *group("layers"))
     session.run("lint-imports", "--no-cache")
 
@@ -171,6 +163,7 @@ def floors(session: nox.Session, folder: Path) -> list[str]:
 
 
 def check_alone(session: nox.Session, package: str, *arguments: str, lowest: bool = False) -> None:
+    names(session)
     folder = ROOT / "packages" / package
     # Pinned, because the resolver would quietly pass over a floor that cannot be installed.
     pins = floors(session, folder) if lowest else []
@@ -209,6 +202,7 @@ def lowest(session: nox.Session, package: str) -> None:
 @nox.session(default=False, tags=["slow"])
 def build(session: nox.Session) -> None:
     """Build each package into dist/, then install and use the wheels, and a git URL, outside the checkout."""
+    names(session)
     build_into_dist(session, PACKAGES)
     session.install("--editable=packages/dsh-testkit", "pytest-xdist")
     session.run("pytest", "-q", "-n", "auto", "--dist", "loadfile", "tests/installs", *session.posargs)
@@ -223,7 +217,7 @@ def docs(session: nox.Session) -> None:
     session.run("sphinx-build", *options, "--fresh-env", ".", "site")
 
 
-@nox.session(default=False, requires=["names"])
+@nox.session(default=False)
 def release(session: nox.Session) -> None:
     """Test the package that a tag such as llm-echo-v0.1.0 names, and build it alone into dist/."""
     package, _, version = "".join(session.posargs).rpartition("-v")
