@@ -7,7 +7,7 @@ import tomllib
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urljoin
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
 import pytest
 from dsh_testkit import Response
@@ -66,12 +66,14 @@ def test_every_entry_point_loads(env):
     assert sorted(loaded) == sorted(target for group in groups for target in group.values())
 
 
-def test_the_web_ui_serves_its_page(env):
+def test_the_web_ui_serves_its_page(env, monkeypatch):
+    monkeypatch.setenv("DSH_WEB_TOKEN", token := "a-token-for-this-test-only")
     static = ROOT / "packages/dsh-web/src/dsh_web/static"
     with running(env, "web", "--port", "0", "--no-open") as server:
         address = server.stdout.readline().strip()
         for path, name in [("/", "index.html"), ("/static/main.js", "main.js")]:
-            with urlopen(urljoin(address, path), timeout=60) as response:
+            request = Request(urljoin(address, path), headers={"Authorization": f"Bearer {token}"})
+            with urlopen(request, timeout=60) as response:
                 assert response.read() == (static / name).read_bytes()
 
 
