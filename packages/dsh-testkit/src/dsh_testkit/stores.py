@@ -72,6 +72,16 @@ class StoreContract:
             _check(await ctx[SessionStore].read("one"), replace(_part(0, 1, 2), images={"ab": b"\x00\xff"}))
             _check(await ctx[SessionStore].claim(_INFO), 3)
 
+    async def test_the_end_of_a_log_is_read_with_only_its_images(self, open_store: Start) -> None:
+        async with open_store() as ctx:
+            store, session = ctx[SessionStore], await _say(ctx, _IMAGE, "text", ImageBlock(b"last", "image/png"))
+            whole = await ctx[Sessions].read(session)
+            last = {digest: data for digest, data in whole.images.items() if data == b"last"}
+            _check(await store.read(session, 1), StoredSession(whole.info, whole.records[1:], last))
+            for start in (3, 4):
+                _check(await store.read(session, start), StoredSession(whole.info, [], {}))
+            _check(await store.read("absent", 1), None)
+
     async def test_a_session_has_one_writer_and_any_readers(self, open_store: Start) -> None:
         async with open_store() as one, open_store() as two:
             first, second = one[SessionStore], two[SessionStore]
