@@ -68,3 +68,13 @@ async def test_too_little_memory_says_what_to_change_and_is_not_retried(llm, loo
         await llm.generate("ollama/m", "Hi")
 
     assert caught.value.failure.permanent
+
+
+@pytest.mark.parametrize(("sent", "kept"), [("é", "é"), ("\ud83d", "\ufffd")], ids=["whole", "half a pair"])
+async def test_arguments_keep_their_order_and_their_digits(llm, loopback, wire, sent, kept):
+    call = {"function": {"name": "add", "arguments": {"z": 10**30 + 1, "a": sent}}}
+    loopback.reply(wire.answer({"tool_calls": [call]}, ascii=True))
+
+    (made,) = (await llm.generate("ollama/m", "Hi")).tool_calls
+
+    assert made.arguments == f'{{"z":{10**30 + 1},"a":"{kept}"}}'

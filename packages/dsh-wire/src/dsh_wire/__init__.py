@@ -1,6 +1,7 @@
 """What HTTP adapters share. `dsh_wire.client` and `dsh_wire.response` load the HTTP stack; this does not."""
 
 from .adapter import HttpAdapter, HttpConfig
+from .body import join_body
 from .calls import arguments_text, distinct_call_ids, fit_arguments, fit_call_id, fit_tool_name
 from .decoder import Decoder, malformed
 from .endpoint import BaseUrl, Endpoint, base_url
@@ -20,6 +21,7 @@ __all__ = [
     "fit_arguments",
     "fit_call_id",
     "fit_tool_name",
+    "join_body",
     "malformed",
     "schema_in_words",
 ]

@@ -1,6 +1,5 @@
 """Read a Messages response."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -19,7 +18,7 @@ from dsh_llm import (
     new_call_id,
     well_formed,
 )
-from dsh_wire import Decoder, classify, malformed
+from dsh_wire import Decoder, arguments_text, classify, malformed
 
 from . import replay
 from .shapes import EVENT, MESSAGE, Ending, WireBlock, WireDelta, WireEvent, WireMessage, WireUsage
@@ -170,8 +169,7 @@ class MessagesDecoder(Decoder):
         if call is None or not call.first_input:
             return ()
         whole, call.first_input = call.first_input, None
-        text = whole if isinstance(whole, str) else json.dumps(whole, ensure_ascii=False, separators=(",", ":"))
-        return (ToolCallDelta(call.block, call.id, call.name, well_formed(text)),)
+        return (ToolCallDelta(call.block, call.id, call.name, well_formed(arguments_text(whole))),)
 
     def _end(self, ending: Ending) -> None:
         if ending.get("stop_reason"):

@@ -60,7 +60,7 @@ class History:
         """Whether it ends in the start of the answer."""
         return self._turns[-1].role == b"assistant" and not self._waiting
 
-    def encode(self, mark: bytes | None) -> bytes:
+    def encode(self, mark: bytes | None) -> list[bytes]:
         """The items of `messages`. `mark` is a `cache_control` for the last block."""
         if self.prefilled:  # It may not end in white space.
             blocks = self._turns[-1].blocks
@@ -71,9 +71,7 @@ class History:
         if mark is not None:
             last = self._turns[-1].blocks or self._turns[-1].results
             last[-1] = b'%b,"cache_control":%b}' % (last[-1][:-1], mark)
-        return b",".join(
-            [b'{"role":"%b","content":[%b]}' % (t.role, b",".join(t.results + t.blocks)) for t in self._turns]
-        )
+        return [b'{"role":"%b","content":[%b]}' % (t.role, b",".join(t.results + t.blocks)) for t in self._turns]
 
     def _unique(self, call_id: str) -> str:
         """Some providers number their calls afresh in each answer."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from dsh_llm import ForceTool, GenerateOptions, LlmError, Message, ToolSchema
-from dsh_wire import schema_in_words
+from dsh_wire import join_body, schema_in_words
 from pydantic_core import to_json
 
 from . import blocks
@@ -60,8 +60,7 @@ class Request:
             "tools": tools or None,
             "system": system or None,
         }
-        head = to_json({key: value for key, value in body.items() if value is not None})
-        return b'%b,"messages":[%b]}' % (head[:-1], history.encode(to_json(mark) if mark and not automatic else None))
+        return join_body(body, "messages", history.encode(to_json(mark) if mark and not automatic else None))
 
     def _thinking(self) -> Json | None:
         if not self._thinks:

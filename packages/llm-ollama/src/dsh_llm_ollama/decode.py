@@ -1,6 +1,5 @@
 """Read an /api/chat response: one JSON object a line, with each tool call whole."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,9 +17,8 @@ from dsh_llm import (
     new_call_id,
     well_formed,
 )
-from dsh_wire import Decoder, classify, malformed
+from dsh_wire import Decoder, arguments_text, classify, malformed
 from pydantic import TypeAdapter
-from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 
@@ -91,10 +89,7 @@ class OllamaDecoder(Decoder):
         function = call.get("function") or {}
         if not (name := function.get("name")):
             raise malformed("a tool call has no name")
-        arguments = function.get("arguments") or {}
-        if not isinstance(arguments, str):
-            # The faster writer refuses half of a surrogate pair, which there can be only once there is a mender.
-            arguments = to_json(arguments).decode() if self.mender is None else _compact(arguments)
+        arguments = arguments_text(function.get("arguments") or {})
         call_id = well_formed(call.get("id") or new_call_id())
         return ToolCallDelta(self._new_block(), call_id, well_formed(name), arguments)
 
@@ -115,7 +110,3 @@ class OllamaDecoder(Decoder):
         """Ollama says "length" for that, and for the output cap."""
         capped = self._max_tokens is not None and usage.output_tokens >= self._max_tokens
         return not capped and self._context_window is not None and usage.total_tokens >= self._context_window
-
-
-def _compact(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

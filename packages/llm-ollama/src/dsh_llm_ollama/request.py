@@ -1,10 +1,7 @@
 """Write an /api/chat request, or refuse what Ollama would silently ignore."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from dsh_llm import GenerateOptions, LlmError, ToolSchema
-from dsh_wire import schema_in_words
+from dsh_wire import join_body, schema_in_words
 from pydantic_core import to_json
 
 from .config import Config
@@ -33,17 +30,13 @@ def encode(options: GenerateOptions, config: Config, model: Model) -> bytes:
         "keep_alive": config.keep_alive,
         "think": model.think.get(options.reasoning_effort or least or ""),
         "format": schema,
-        "options": config.options | _set(settings),
+        "options": config.options | {name: value for name, value in settings.items() if value is not None},
         "tools": [_tool(tool) for tool in tools] or None,
     }
     # `format` only restricts sampling; the model never sees it.
     system = (options if schema is None else schema_in_words(options)).system
     first = [to_json({"role": "system", "content": system})] if system else []
-    return b'%b,"messages":[%b]}' % (to_json(_set(body))[:-1], b",".join(first + encode_history(options.messages)))
-
-
-def _set(fields: Mapping[str, Any]) -> Json:
-    return {key: value for key, value in fields.items() if value is not None}
+    return join_body(body, "messages", first + encode_history(options.messages))
 
 
 def _check(options: GenerateOptions, model: Model, *, tools: bool) -> None:

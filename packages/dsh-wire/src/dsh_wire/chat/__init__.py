@@ -2,14 +2,13 @@
 
 from .decode import ChatDecoder, read_usage, refused
 from .replay import read_state
-from .request import NO_ANSWER, ChatDialect, data_url, join_body
+from .request import NO_ANSWER, ChatDialect, data_url
 
 __all__ = [
     "NO_ANSWER",
     "ChatDecoder",
     "ChatDialect",
     "data_url",
-    "join_body",
     "read_state",
     "read_usage",
     "refused",

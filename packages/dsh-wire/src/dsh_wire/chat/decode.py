@@ -154,6 +154,7 @@ class ChatDecoder(Decoder):
 
 
 def refused(words: str) -> Failure:
+    """The failure for a refusal, in the model's own words."""
     return Failure("CONTENT_FILTER", f"The model refused: {' '.join(well_formed(words).split())}")
 
 

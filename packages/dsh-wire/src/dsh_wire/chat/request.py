@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from dsh_llm import Block, ForceTool, GenerateOptions, ImageBlock, Message, ToolCallBlock, ToolSchema, well_formed
+from dsh_llm import Block, ForceTool, GenerateOptions, ImageBlock, Message, ToolCallBlock, ToolSchema
 from pydantic_core import to_json
 
+from ..body import join_body
 from .replay import STATE, read_state
 
 Json = dict[str, Any]
@@ -66,7 +67,7 @@ class ChatDialect:
         return join_body(body, "messages", self._messages(options))
 
     def _messages(self, options: GenerateOptions) -> list[bytes]:
-        wire = [to_json({"role": "system", "content": well_formed(options.system)})] if options.system else []
+        wire = [to_json({"role": "system", "content": options.system})] if options.system else []
         needs_bridge = {"any": (), "not-tool": ("tool",), "assistant": ("tool", "user")}[self.user_follows]
         last = ""
         for role, encoded in self._turns(options.messages):
@@ -126,18 +127,13 @@ class ChatDialect:
         return wire
 
 
-def join_body(fields: Mapping[str, object], name: str, history: Iterable[bytes]) -> bytes:
-    """A JSON object of the fields that are not None, which ends in a list of items that are already encoded."""
-    head = to_json({key: value for key, value in fields.items() if value is not None})
-    return b"".join((head[:-1], b',"%b":[' % name.encode(), b",".join(history), b"]}"))
-
-
 def _call(call: ToolCallBlock, extra_content: Json | None) -> Json:
     wire = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
     return {**wire, "extra_content": extra_content} if extra_content else wire
 
 
 def data_url(image: ImageBlock) -> str:
+    """An image as a `data:` URL."""
     return f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
 
 

@@ -19,7 +19,7 @@ from dsh_llm import (
     new_call_id,
     well_formed,
 )
-from dsh_wire import Decoder, classify, malformed
+from dsh_wire import Decoder, arguments_text, classify, malformed
 from dsh_wire.chat import read_usage, refused
 from pydantic import ValidationError
 
@@ -112,7 +112,7 @@ class ResponsesDecoder(Decoder):
         index = event.get("output_index")
         if name == "response.function_call_arguments.done":
             item = self._items.find("function_call", index, event.get("item_id"))
-            yield from self._settle(item, _arguments(event.get("arguments")))
+            yield from self._settle(item, arguments_text(event.get("arguments")))
         elif name in _PART_ENDS:
             yield from self._delta(_PART_ENDS[name], event, event.get("text"), whole=True)
         elif name in _ENDS:
@@ -141,7 +141,7 @@ class ResponsesDecoder(Decoder):
         item.closed = True
         content = wire.get("content")
         if item.kind == "function_call":
-            whole = _arguments(item.wire.get("arguments") if not item.text else wire.get("arguments"))
+            whole = arguments_text(item.wire.get("arguments") if not item.text else wire.get("arguments"))
         elif item.kind == "reasoning":
             whole = _BETWEEN_THOUGHTS.join(texts(content) or texts(wire.get("summary")))
         else:
@@ -152,7 +152,7 @@ class ResponsesDecoder(Decoder):
 
     def _settle(self, item: Item, whole: str) -> Iterator[StreamChunk]:
         """Send whatever of an item's final text its deltas left out."""
-        sent = item.text
+        sent, whole = item.text, well_formed(whole)
         if whole.startswith(sent):
             if len(whole) > len(sent):
                 yield self._emit(item, whole[len(sent) :])
@@ -212,12 +212,6 @@ def _item(raw: dict[str, Any]) -> WireItem:
         return ITEM.validate_python(raw)
     except ValidationError as error:
         raise malformed(f"an output item has an unexpected shape ({describe_invalid(error)})") from None
-
-
-def _arguments(value: object) -> str:
-    if value is None or isinstance(value, str):
-        return well_formed(value or "")
-    return well_formed(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
 
 
 def _same_json(one: str, other: str) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from dsh_llm import Block, ForceTool, GenerateOptions, Message, ToolSchema
-from dsh_wire.chat import data_url, join_body, read_state
+from dsh_wire import join_body
+from dsh_wire.chat import data_url, read_state
 from pydantic_core import to_json
 
 from ..compat import Fields
