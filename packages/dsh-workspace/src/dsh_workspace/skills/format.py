@@ -49,7 +49,7 @@ def _quoted(line: re.Match[str]) -> str:
     return "description: '" + line[1].replace("'", "''") + "'"
 
 
-@lru_cache(1024)
+@lru_cache(16_384)  # Each turn reads all skills in order, so a cache for fewer would never hit.
 def _header(text: str) -> tuple[str, str, bool]:
     from ruamel.yaml import YAML  # Loaded only where there is a skill.
     from ruamel.yaml.error import YAMLError
