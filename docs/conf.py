@@ -4,7 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
-from pygments.lexers.data import JsonLexer
+from pygments.lexers.data import JsonLexer, YamlLexer
 from sphinx.application import Sphinx
 
 project = html_title = "dsh for Python"
@@ -15,6 +15,7 @@ exclude_patterns = [".*"]
 extensions = ["myst_parser", "sphinxcontrib.mermaid"]
 myst_fence_as_directive = ["mermaid"]
 myst_heading_anchors = 4
+smartquotes = False  # It would turn --option into a dash.
 
 html_theme = "furo"
 html_copy_source = html_show_copyright = html_use_index = False
@@ -42,7 +43,7 @@ def add_index(app: Sphinx, error: Exception | None) -> None:
 
 
 def setup(app: Sphinx) -> None:
-    for language in ("jsonc", "jsonl"):
-        app.add_lexer(language, JsonLexer)
+    app.add_lexer("jsonc", JsonLexer)
+    app.add_lexer("jsonl", YamlLexer)  # An example starts with a comment that names its file.
     app.connect("source-read", add_navigation)
     app.connect("build-finished", add_index)

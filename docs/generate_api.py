@@ -1,6 +1,7 @@
 """Write api.md and api/ from the docstrings of the public names: `python docs/generate_api.py`."""
 
 import shutil
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -78,8 +79,12 @@ def signature(function: griffe.Function) -> str:
 
 
 def marks(member: griffe.Function | griffe.Class) -> str:
-    names = (decorator.callable_path.rpartition(".")[2] for decorator in member.decorators)
-    return "".join(f"@{name}\n" for name in names if name in MARKS)
+    """The decorators that matter to a caller."""
+    return "".join(
+        f"@{name}{'(kw_only=True)' if 'kw_only=True' in str(decorator.value) else ''}\n"
+        for decorator in member.decorators
+        if (name := decorator.callable_path.rpartition(".")[2]) in MARKS
+    )
 
 
 def code(member: griffe.Object, name: str) -> str:
@@ -94,34 +99,40 @@ def code(member: griffe.Object, name: str) -> str:
     return f"```python\n{text}\n```"
 
 
-def attribute(member: griffe.Attribute) -> str:
-    """One list item. What `__init__` assigns is no default."""
-    default = member.value if "class-attribute" in member.labels else None
-    text = declaration(member.name, member.annotation, None) + (f" = {default}" if default else "")
-    return f"- `{text}`" + (
-        f": {doc}".replace("\n", "\n  ").replace("  \n", "\n") if (doc := docstring(member)) else ""
-    )
+def default(member: griffe.Attribute) -> object:
+    """What `__init__` assigns is no default."""
+    if "dataclass" in member.parent.labels and member.name in member.parent.parameters:
+        return member.parent.parameters[member.name].default
+    return member.value if "class-attribute" in member.labels else None
 
 
-def members(cls: griffe.Class, public: set[str]) -> Iterator[griffe.Object]:
-    """Its own, and those of bases that have no entry."""
-    inherited = (resolved(member) for member in cls.inherited_members.values())
-    for member in [*(one for one in inherited if one.parent.path not in public), *cls.members.values()]:
-        written_init = member.name == "__init__" and member.lineno  # A dataclass's repeats its fields.
-        if member.is_alias or member.name == "model_config":
-            continue
-        if written_init or member.name in PROTOCOLS or not member.name.startswith("_"):
-            yield member
+def item(member: griffe.Object) -> str:
+    text = member.name
+    if isinstance(member, griffe.Attribute):
+        text = declaration(text, member.annotation, None) + (f" = {value}" if (value := default(member)) else "")
+    return f"- `{text}`" + (f": {textwrap.indent(doc, '  ').lstrip()}" if (doc := docstring(member)) else "")
+
+
+def is_shown(member: griffe.Object) -> bool:
+    if member.name == "__init__":  # A dataclass's repeats its fields, and only the kernel calls a service's.
+        return bool(member.lineno) and all(base.name != "Service" for base in member.parent.mro())
+    if member.is_class or member.name == "model_config":  # A nested Config is in the config reference.
+        return False
+    if member.name == "inject":  # Only its definition matters to a caller.
+        return member.parent.name == "Service"
+    return member.name in PROTOCOLS or not member.name.startswith("_")
 
 
 def entry(name: str, member: griffe.Object, public: set[str]) -> Iterator[str]:
     yield from (f"## `{name}`", code(member, name), docstring(member))
     if isinstance(member, griffe.Class):
-        inside = list(members(member, public))
-        yield "\n".join(attribute(one) for one in inside if isinstance(one, griffe.Attribute))
-        for one in inside:
-            if not isinstance(one, griffe.Attribute):
-                yield from (f"### `{name}.{one.name}`", code(one, one.name), docstring(one))
+        # What it inherits is shown here if the base has no entry of its own.
+        inherited = [one for one in map(resolved, member.inherited_members.values()) if one.parent.path not in public]
+        shown = [one for one in [*inherited, *member.members.values()] if not one.is_alias and is_shown(one)]
+        methods = [one for one in shown if one.is_function and not one.name.startswith("test_")]
+        yield "\n".join(item(one) for one in shown if one not in methods)
+        for method in methods:
+            yield from (f"### `{name}.{method.name}`", code(method, method.name), docstring(method))
 
 
 def undocumented() -> list[str]:
