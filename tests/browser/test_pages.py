@@ -175,3 +175,20 @@ def test_errors_are_told_in_chinese_by_their_code_with_the_servers_words(site):
     expect(page.locator(".printed")).to_be_visible()
     say("Hi")
     expect(page.locator(".notice.error").last).to_contain_text("还没有这个提供方的 API 密钥")
+
+
+def test_an_image_outlasts_a_command_and_goes_with_a_skill(site):
+    (site.folder / ".dsh/skills").mkdir(parents=True)
+    (site.folder / ".dsh/skills/look.md").write_text("---\nname: look\ndescription: Looks\n---\nLook.")
+    site.script({"Follow the skill look:\n\nLook.": ["Seen."]})
+    page = site.open()
+    page.get_by_label("Image files").set_input_files(
+        {"name": "a.png", "mimeType": "image/png", "buffer": page.screenshot()}
+    )
+    site.say(page, "/cost ")
+    expect(page.locator(".printed")).to_contain_text("0 requests")
+    expect(page.locator(".composer img")).to_have_count(1)
+    site.converse(page, "/look ")
+    expect(page.locator(".prose")).to_have_text("Seen.")
+    expect(page.locator("article.user img")).to_have_count(1)
+    expect(page.locator(".composer img")).to_have_count(0)

@@ -53,6 +53,14 @@ def test_a_command_that_asks_no_model_prints_its_answer(dsh):
     assert "the other input was not used" in err
 
 
+def test_deleting_says_which_sessions_went_before_one_that_is_not_there(dsh):
+    first, second = (dsh("run", "-m", "echo", "Hi")[2].split()[-1] for _ in range(2))
+    status, _, err = dsh("sessions", "delete", first, first, "nope", second)
+    assert status == 2
+    assert err.startswith(f"Deleted {first}.\ndsh: There is no session 'nope'")
+    assert [session["id"] for session in json.loads(dsh("sessions", "list", "--json")[1])] == [second]
+
+
 def test_a_word_that_is_no_command_gets_advice(dsh):
     assert dsh("runn") == (2, "", "dsh: There is no command 'runn'. Did you mean 'run'?\n")
     assert dsh("Fix it")[2].endswith('For a prompt, use dsh run "PROMPT".\n')

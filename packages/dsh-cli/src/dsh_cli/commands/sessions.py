@@ -205,8 +205,11 @@ def delete(session_ids: tuple[str, ...], yes: bool, **boot: Any) -> None:
         click.confirm(plain(f"Erase {', '.join(session_ids)} for good?"), abort=True, err=True)
 
     async def work(sessions: Sessions, prices: Prices | None) -> None:
-        for session_id in dict.fromkeys(session_ids):
-            await sessions.delete(session_id)
-            note(f"Deleted {session_id}.")
+        from dsh_agent import SESSION_DELETED
+
+        # In one call, since each call rewrites the search index.
+        named = dict.fromkeys(map(str.strip, session_ids))
+        sessions.ctx.on(SESSION_DELETED, lambda gone: note(f"Deleted {gone}.") if gone in named else None)
+        await sessions.delete(*named)
 
     _use(boot, work)
