@@ -1,8 +1,8 @@
 """Time each feature through Python, the command and the web API. Prints Markdown tables, and needs Linux.
 
-A cell is the CPU time for the small input and for the large one. In brackets is the growth: what the large input adds to
-the small one's time, over what a quarter of it adds. So 4 is linear and 16 quadratic; it is left out where a quarter adds
-too little to measure. The command's time includes its start-up. Arguments choose rows by a word of their name.
+A cell is the CPU milliseconds for a size of 1, and for the size in the row's or table's name. In brackets is the growth:
+what that size adds to the time, over what a quarter of it adds. So 4 is linear and 16 quadratic; it is left out where a
+quarter adds too little to measure. The command's time includes its start-up. Arguments choose rows by a word in their name.
 """
 
 import functools
@@ -12,7 +12,6 @@ import os
 import random
 import shutil
 import socket
-import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass, field
@@ -21,14 +20,11 @@ from pathlib import Path
 from dsh_base import SyncHarness
 from interfaces_drivers import PATCH, SESSION, TURNS, Command, Python, Web
 from interfaces_plugin import prose
+from rig import HERE, provider, table
 
-HERE = Path(__file__).resolve().parent
 STORED_MODEL = "bench/result-2"
-DRIVERS = {
-    "Python": (Python, 0.01),
-    "Command": (Command, 0.15),
-    "Web API": (Web, 0.01),
-}  # With their noise, in seconds.
+# With the least CPU seconds that stand out from the noise of each.
+DRIVERS = {"Python": (Python, 0.01), "Command": (Command, 0.15), "Web API": (Web, 0.01)}
 
 
 @dataclass
@@ -37,6 +33,7 @@ class Job:
     prompt: str = "Go"
     images: list[bytes] = field(default_factory=list)
     history: int = 0  # Turns of the stored session, and other sessions beside it.
+    searched: bool = False  # Whether the search index has been built.
     window: int = 10**9
     tools: int = 0
     skills: int = 0
@@ -57,14 +54,14 @@ TABLES = {
     "One turn": [
         ("A prompt of {:,} paragraphs (9 MB)", "turn", 80_000, lambda n: Job(prompt=prose(n))),
         ("{} images of 1 MB", "turn", 20, lambda n: Job("anthropic/text-5", images=pictures(n))),
-        ("An answer of {:,} deltas", "turn", 100_000, lambda n: Job(f"deepseek/text-{n}")),
-        ("The same with `--json`", "events", 100_000, lambda n: Job(f"deepseek/text-{n}")),
+        ("An answer of {:,} deltas", "turn", 60_000, lambda n: Job(f"deepseek/text-{n}")),
+        ("The same with `--json`", "events", 60_000, lambda n: Job(f"deepseek/text-{n}")),
         ("An answer of {:,} Markdown paragraphs", "turn", 4000, lambda n: Job(f"bench/prose-{n}")),
         ("A typed answer of {:,} records", "typed", 20_000, lambda n: Job(f"bench/json-{n}")),
-        ("{} tool steps", "turn", 400, lambda n: Job(f"deepseek/steps-{n}")),
-        ("{:,} calls in one step", "turn", 2000, lambda n: Job(f"bench/calls-{n}")),
+        ("{} tool steps", "turn", 200, lambda n: Job(f"deepseek/steps-{n}")),
+        ("{:,} calls in one step", "turn", 1000, lambda n: Job(f"bench/calls-{n}")),
         ("A tool result of {:,} paragraphs (24 MB)", "turn", 200_000, lambda n: Job(f"bench/result-{n}")),
-        ("{} subagents", "turn", 200, lambda n: Job(f"bench/children-{n}")),
+        ("{} subagents", "turn", 100, lambda n: Job(f"bench/children-{n}")),
         ("20 steps with {:,} tools", "turn", 1000, lambda n: Job("deepseek/steps-20", tools=n)),
         ("{:,} skills", "turn", 1000, lambda n: Job(skills=n)),
     ],
@@ -79,11 +76,11 @@ TABLES = {
         ("Export as JSON lines", "jsonl", 1200, stored),
         ("Fork", "fork", 1200, stored),
         ("Trace", "trace", 1200, stored),
-        ("Delete", "delete", 1200, stored),
+        ("Delete, with its index entries", "delete", 1200, lambda n: stored(n, searched=True)),
     ],
     "Other": [
-        ("Start and list {:,} more rows", "start", 2000, lambda n: Job(rows=n)),
-        ("A batch of {} tasks", "batch", 400, lambda n: Job("deepseek/steps-1", tasks=n)),
+        ("Start with {:,} more rows", "start", 1000, lambda n: Job(rows=n)),
+        ("A batch of {} tasks", "batch", 200, lambda n: Job("deepseek/steps-1", tasks=n)),
     ],
 }
 
@@ -129,6 +126,10 @@ def lay_out(job, folder):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     os.chdir(folder / "work")
+    if job.searched:
+        with Python(job) as python:
+            python.start()
+            python.search()
 
 
 def seconds(kind, method, job, root):
@@ -157,27 +158,24 @@ def isolate(root, url, closed):
     os.environ.update(PATH=path, HOME=root)
     for server in ("OLLAMA_HOST", "VLLM_BASE_URL", "LLAMACPP_BASE_URL", "LMSTUDIO_BASE_URL"):
         os.environ[server] = closed
-    for provider in ("DEEPSEEK", "ANTHROPIC"):
-        os.environ.update({f"{provider}_BASE_URL": url, f"{provider}_API_KEY": "bench"})
+    for vendor in ("DEEPSEEK", "ANTHROPIC"):
+        os.environ.update({f"{vendor}_BASE_URL": url, f"{vendor}_API_KEY": "bench"})
+
+
+def measured(title, features, root):
+    yield title, *DRIVERS
+    for name, method, size, job_of in features:
+        if any(word in name for word in sys.argv[1:] or [""]):
+            jobs = [job_of(n) for n in (1, size // 4, size)]
+            yield name.format(size), *(cell(*driver, method, jobs, root) for driver in DRIVERS.values())
 
 
 def main():
-    provider = subprocess.Popen([sys.executable, HERE / "provider.py"], stdout=subprocess.PIPE)
-    with provider, tempfile.TemporaryDirectory() as root, socket.socket() as closed:
-        try:
-            closed.bind(("127.0.0.1", 0))
-            isolate(
-                root, *(f"http://127.0.0.1:{int(n)}" for n in (provider.stdout.readline(), closed.getsockname()[1]))
-            )
-            for title, rows in TABLES.items():
-                print(f"\n| {title}: ms for one, for all (growth) | {' | '.join(DRIVERS)} |\n| --- |{' --: |' * 3}")
-                for name, method, size, job_of in rows:
-                    if any(word in name for word in sys.argv[1:] or [""]):
-                        jobs = [job_of(n) for n in (1, size // 4, size)]
-                        cells = (cell(*driver, method, jobs, root) for driver in DRIVERS.values())
-                        print(f"| {name.format(size)} | {' | '.join(cells)} |", flush=True)
-        finally:
-            provider.terminate()
+    with provider() as url, tempfile.TemporaryDirectory() as root, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        isolate(root, url, f"http://127.0.0.1:{closed.getsockname()[1]}")
+        for title, features in TABLES.items():
+            table(measured(title, features, root))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ returns what the user gets; an interface that lacks the feature lacks the method
 import base64
 import resource
 import subprocess
-import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,13 +16,13 @@ from dsh_agent import to_jsonl, to_markdown
 from dsh_base import SyncHarness
 from dsh_llm import ImageBlock
 from pydantic import BaseModel
+from rig import DSH
 
-DSH = Path(sys.executable).with_name("dsh")
 PATCH = "patch.yml"
 SESSION = "long"
 WORDS = "shard 数据库"
 TURNS = 30
-WARM_UP = ("deepseek/steps-1", "anthropic/text-1")
+WARM_UP = {"deepseek": "deepseek/steps-1", "anthropic": "anthropic/text-1", "bench": "bench/result-1"}
 
 
 class Town(BaseModel):
@@ -38,7 +37,7 @@ class Towns(BaseModel):
 class Driver(ExitStack):
     def __init__(self, job):
         super().__init__()
-        self.job = job
+        self.job, self.first_model = job, WARM_UP[job.model.partition("/")[0]]
 
     def warm_up(self):
         """Load what a long-lived process loads only once."""
@@ -53,8 +52,7 @@ class Python(Driver):
 
     def warm_up(self):
         self.start()
-        for model in WARM_UP:
-            self.harness.agent(model, workspace=".").run("Go")
+        self.harness.agent(self.first_model, workspace=".").run("Go")
 
     def turn(self, output=None, turns=1):
         agent = self.harness.agent(self.job.model, workspace=".", session=SESSION if self.job.history else None)
@@ -160,8 +158,7 @@ class Web(Driver):
 
     def warm_up(self):
         self.start()
-        for model in WARM_UP:
-            self._send(self._new(model), text="Go")
+        self._send(self._new(self.first_model), text="Go")
 
     def _api(self, method, path, **body):
         response = self.client.request(method, path, json=body or None)
