@@ -35,9 +35,9 @@ async def test_the_providers_page_has_every_route_with_its_key_and_address(open_
         monkeypatch.setenv(key or "UNUSED", f"key-of-{route}")
 
     async with open_llm() as llm:
-        for route, key, _ in rows:
+        for route, *_ in rows:
             with pytest.raises(LlmError):  # The loopback provider has no answer for it.
                 await llm.generate(f"{route}/m", "Hi")
-            request = loopback.requests[-1]
-            assert request.path.startswith(f"/{route}/")
-            assert set(re.findall(r"key-of-(\w+)", str(dict(request.headers)))) == ({route} if key else set())
+
+    sent = {(r.path.split("/")[1], *set(re.findall(r"key-of-(\w+)", str(dict(r.headers))))) for r in loopback.requests}
+    assert sent == {(route, route) if key else (route,) for route, key, _ in rows}
