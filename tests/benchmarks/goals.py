@@ -149,7 +149,8 @@ def main(names):
     with provider() as url, tempfile.TemporaryDirectory() as home:
         races = Races(url, home)
         tables = [
-            list(getattr(races, name)()) for name in names or ["deltas", "arguments", "concurrency", "agents", "startup"]
+            list(getattr(races, name)())
+            for name in names or ["deltas", "arguments", "concurrency", "agents", "startup"]
         ]
     table(races.summary(), words=2)
     for rows in tables:

@@ -14,7 +14,20 @@ from pathlib import Path
 from rig import HERE
 
 DOCS = HERE.parents[1] / "docs"
-NAMES = ["machine", "goals", "interfaces", "sessions", "plugins", "terminal", "web", "ecosystem", "tools", "remote", "batch", "cluster"]
+NAMES = [
+    "machine",
+    "goals",
+    "interfaces",
+    "sessions",
+    "plugins",
+    "terminal",
+    "web",
+    "ecosystem",
+    "tools",
+    "remote",
+    "batch",
+    "cluster",
+]
 WITH_PEERS = {"goals", "ecosystem", "batch"}
 LOOPBACK_ONLY = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
 TABLE = r"(?:\|.*\n)+"
