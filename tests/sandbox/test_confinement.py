@@ -129,6 +129,27 @@ async def test_a_tracked_env_file_does_not_break_git(bash, files, workspace):
     assert "hush" not in await bash("cat .env")
 
 
+@pytest.mark.parametrize("top", [".", ".."])
+async def test_nor_does_the_one_that_dsh_reads_or_one_above(bash, files, workspace, user, monkeypatch, top):
+    monkeypatch.chdir(workspace)
+    files({f"{top}/.env": "public"})
+    subprocess.run("git init -q && git add .env", shell=True, cwd=workspace / top, check=True)
+    user.answers = [Decision("once")]
+    rights = {"sandbox_permissions": "repository-write", "justification": "To stage"}
+    assert await bash(f"git add -u && git diff && cat {top}/.env", **rights) == "public"
+    assert "Read-only file system" in await bash(f"echo x >> {top}/.env")
+    files({f"{top}/.env": "hush"})
+    assert "Permission denied" in await bash(f"cat {top}/.env")
+
+
+@pytest.mark.parametrize("patches", [[{"id": "permissions", "config": {"hide": [".env"]}}]])
+async def test_a_tracked_env_file_under_hide_stays_hidden(bash, files, workspace, monkeypatch):
+    monkeypatch.chdir(workspace)
+    files({".env": "hush"})
+    subprocess.run("git init -q && git add .env", shell=True, cwd=workspace, check=True)
+    assert "Permission denied" in await bash("cat .env")
+
+
 async def test_a_planted_helper_is_never_run(ctx, tool, files, workspace, monkeypatch):
     monkeypatch.setenv("PATH", f"{workspace}/.venv/bin:{os.environ['PATH']}")
     for name in ("bwrap", "rg", "find", "env", "mktemp", "uname", "grep"):

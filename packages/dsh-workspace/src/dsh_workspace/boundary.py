@@ -1,7 +1,7 @@
 """Where an agent's world ends: what is secret, and what would later run with the user's rights."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
@@ -57,11 +57,15 @@ class Boundary:
     root: str
     home: str
     secrets: tuple[str, ...]
+    env_files: tuple[str, ...]
+    """Those `secrets` that are there only for being a `.env`: dsh's own, and those above the workspace."""
     guarded: tuple[str, ...]
     """What must not change, nor come into being, by way of the workspace."""
 
     @classmethod
-    def draw(cls, disk: Disk, root: str, own_secrets: Iterable[str], own_files: Iterable[str]) -> "Boundary":
+    def draw(
+        cls, disk: Disk, root: str, own_secrets: Iterable[str], own_files: Iterable[str], own_env: Sequence[str] = ()
+    ) -> "Boundary":
         """`own_*` are dsh's paths. On another machine they most likely name nothing, which does no harm."""
         home = disk.resolve("~", "/")
         present: set[str] = set()
@@ -77,17 +81,19 @@ class Boundary:
                 return path
 
         named = [*own_secrets, *SYSTEM_SECRETS, *(join(home, name) for name in SECRETS_IN_HOME)]
-        above = (real(join(folder, ".env")) for folder in lineage(dirname(root)))
-        secrets = [*map(real, named), *(path for path in above if disk.kind(path) == "file")]
+        secrets = dict.fromkeys(map(real, named))
+        envs = dict.fromkeys(map(real, [*own_env, *(join(folder, ".env") for folder in lineage(dirname(root)))]))
+        env_files = tuple(path for path in envs if path not in secrets and disk.kind(path) == "file")
         startup = {*STARTUP_IN_HOME, *(name for name in present if name.startswith(".") and name != ".git")}
         candidates = [
             *named,
+            *own_env,
             *own_files,
             *(join(home, n) for n in (startup if within(home, root) else STARTUP_IN_HOME)),
         ]
         inside = (p for p in candidates if within(p, root) or within(real(p), root))
         # A folder that the user chose as the workspace is there to be changed, even if it is ~/.config.
-        return cls(root, home, tuple(dict.fromkeys(secrets)), tuple(p for p in inside if real(p) != root))
+        return cls(root, home, (*secrets, *env_files), env_files, tuple(p for p in inside if real(p) != root))
 
     def hides(self, path: str) -> bool:
         """Whether a real path is secret, or lies in a folder that is."""

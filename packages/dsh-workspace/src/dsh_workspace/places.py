@@ -37,9 +37,9 @@ class Places:
             raise ToolError("This agent has no workspace.", "FS_DENIED")
         if state.boundary is None or state.boundary[0] != turn:
             sources = _own_files(self._ctx.get(Loader))
-            secrets = _own_secrets()
+            secrets, env = [str(home())], _own_env()
             secrets += [await self._ctx[FileSystem].resolve(path, root) for path in self._hide]
-            drawn = await self._ctx[FileSystem].in_thread(lambda disk: Boundary.draw(disk, root, secrets, sources))
+            drawn = await self._ctx[FileSystem].in_thread(lambda disk: Boundary.draw(disk, root, secrets, sources, env))
             state.boundary = turn, drawn
         return state.boundary[1]
 
@@ -65,9 +65,9 @@ class Places:
         return self._states[agent]
 
 
-def _own_secrets() -> list[str]:
-    """Where dsh keeps keys and sessions."""
-    return [str(home()), *([os.path.abspath(".env")] if os.path.isfile(".env") else [])]
+def _own_env() -> list[str]:
+    """Where dsh looks for keys, apart from its home."""
+    return [os.path.abspath(".env")] if os.path.isfile(".env") else []
 
 
 def _own_files(loader: Loader | None) -> list[str]:

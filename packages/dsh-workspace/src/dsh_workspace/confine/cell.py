@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from posixpath import relpath
 
 from ..boundary import Boundary
 from ..fs import FileSystem
@@ -15,8 +16,8 @@ logger = logging.getLogger("dsh.sandbox")
 
 _IN_INDEX = """
 for path; do
-  held=$(git -c core.fsmonitor=false rev-parse -q --verify ":./${path#"$PWD"/}") &&
-    [ "$held" = "$(git hash-object --no-filters "$path")" ] && printf '%s\\0' "$path"
+  held=$(git -c core.fsmonitor=false rev-parse -q --verify ":./$path") &&
+    [ "$held" = "$(git hash-object --no-filters "./$path")" ] && printf '%s\\0' "$path"
 done
 """
 _OPEN = 'for path; do chmod -R u+rX "$path"; done'
@@ -40,14 +41,16 @@ class Cell:
         root, secrets = self._boundary.root, self._boundary.secrets
         found = self._before = await self._survey(writable or [root])
         kinds = await self._fs.in_thread(lambda disk: {path: disk.kind(path) for path in secrets})
-        env_files = set(found.env_files) - await self._committed(found.env_files, temp)
+        files = {path for path in secrets if kinds[path] == "file"}
+        env_files = {*found.env_files, *files.intersection(self._boundary.env_files)}
+        env_files -= await self._committed(sorted(env_files), temp)
         self._confinement = Confinement(
             cwd=root,
             temp=temp,
             writable=writable,
             read_only=found.read_only if writable else [],
             hidden_folders=sorted({*found.closed, *(path for path in secrets if kinds[path] == "folder")}),
-            hidden_files=sorted({*env_files, *(path for path in secrets if kinds[path] == "file")}),
+            hidden_files=sorted(env_files | files.difference(self._boundary.env_files)),
             network=network,
             related=found.related,
         )
@@ -61,10 +64,11 @@ class Cell:
         if not (paths and self._before.repositories):
             return set()
         root = self._boundary.root
+        relative = {relpath(path, root): path for path in paths}
         looking = Confinement(root, temp, (), (), (), (), network=False, related=self._before.related)
-        argv = await self._sandbox.wrap(["/bin/sh", "-c", _IN_INDEX, "sh", *paths], looking)
+        argv = await self._sandbox.wrap(["/bin/sh", "-c", _IN_INDEX, "sh", *relative], looking)
         done = await self._subprocess.run(argv, cwd=root)
-        return set(os.fsdecode(done.stdout).split("\0"))
+        return {relative[name] for name in relative.keys() & os.fsdecode(done.stdout).split("\0")}
 
     async def sweep(self) -> list[str]:
         """Rename what would run with the user's rights, and say so. Nothing is deleted."""
