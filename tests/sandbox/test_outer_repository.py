@@ -29,7 +29,7 @@ async def test_a_commit_is_asked_for_and_stays_confined(bash, user, main, worksp
     assert "Read-only file system" in await bash(command := f"touch a && git add a && {COMMIT}")
     user.answers = [Decision("once")] * 2
     assert await bash(command, **WISH) == "[No output.]"
-    assert f"in the repository {main}/.git, but" in user.asked[0].reason
+    assert f"in the repository {main}/.git, except" in user.asked[0].reason
     assert await bash("git ls-tree --name-only HEAD; git status --short") == "a"
     assert "Read-only file system" in await bash(f"touch {main}/beside", **WISH)
     assert "Read-only file system" in await bash(COMMIT)

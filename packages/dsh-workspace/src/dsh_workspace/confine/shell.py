@@ -21,7 +21,7 @@ from .cell import Cell
 _RIGHTS = ("read-only", "workspace-write", "repository-write", "network", "danger-full-access")
 _WISHES = {
     "workspace-write": "write in the workspace",
-    "repository-write": "write in the workspace, and in the repository {repository}, but for its config and hooks",
+    "repository-write": "write in the workspace, and in the repository {repository}, except its config and hooks",
     "network": "use the network, and write in the workspace",
     "danger-full-access": "run outside the sandbox, with all your rights",
 }
