@@ -3,7 +3,7 @@ import random
 import re
 
 import pytest
-from dsh_agent import SESSION_EVENT
+from dsh_agent import SESSION_EVENT, Decision
 
 
 @pytest.fixture
@@ -109,3 +109,15 @@ async def test_the_logged_diff_turns_the_old_text_into_the_new(tool, ctx):
             assert old[first : first + int(count)] == [line[1:] for line in lines if line[0] != "+"]
             old[first : first + int(count)] = [line[1:] for line in lines if line[0] != "-"]
         assert old == new
+
+
+async def test_a_huge_file_against_a_long_one_is_shown_as_one_replacement(tool, files, user):
+    old = [f"{number}\n" for number in range(200_000)]
+    new = old[100::200]
+    files({"../f": "".join(old)})  # Outside, since an approval has the whole diff and the log only its start.
+    user.answers = [Decision("once")]
+    await tool("read", file_path="../f", limit=1)
+    await tool("write", file_path="../f", content="".join(new))
+    _, _, header, *lines = user.asked[-1].subject.splitlines(keepends=True)
+    assert header == "@@ -1,200000 +1,1000 @@\n"
+    assert lines == [*(f"-{line}" for line in old), *(f"+{line}" for line in new)]
