@@ -116,6 +116,20 @@ def test_messages_hold_only_encodable_text_and_fitting_blocks():
         Message("system", ("Be brief",))
 
 
+async def test_an_adapter_gets_schemas_that_can_be_encoded(serve, llm):
+    def schema(name):
+        return {"properties": {name: {"enum": [name, 1, None]}}}
+
+    adapter = serve([TextDelta(0, "{}"), Finish()])
+    adapter.supports = frozenset({"tools", "output_schema"})
+    file = "caf\udce9.txt"  # As Python lists a name that is not UTF-8.
+
+    await llm.generate("fake/m", "Hi", tools=[ToolSchema("open", "", schema(file))], output_schema=schema(file))
+
+    (request,) = adapter.requests
+    assert request.tools[0].parameters == request.output_schema == schema("caf\ufffd.txt")
+
+
 def test_messages_and_errors_cross_processes():
     message = Message.user("Hi")
     message.derived(lambda message: 1)

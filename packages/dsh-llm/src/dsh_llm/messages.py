@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, TypeAlias, TypeVar
 
@@ -17,6 +17,14 @@ def well_formed(text: str) -> str:
     except UnicodeEncodeError:
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return text
+
+
+def well_formed_json(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {well_formed_json(key): well_formed_json(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [well_formed_json(inner) for inner in value]
+    return well_formed(value) if isinstance(value, str) else value
 
 
 def keep_text(block: object, *names: str) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
-from .messages import Message, keep_text
+from .messages import Message, keep_text, well_formed_json
 
 
 class Signal(Protocol):
@@ -27,6 +27,8 @@ class ToolSchema:
 
     def __post_init__(self) -> None:
         keep_text(self, "name", "description")
+        if (mended := well_formed_json(self.parameters)) != self.parameters:
+            object.__setattr__(self, "parameters", mended)
 
 
 @dataclass(frozen=True, slots=True)

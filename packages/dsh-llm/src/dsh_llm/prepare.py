@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from .adapter import LlmAdapter, ModelInfo, Option
 from .errors import LlmError
-from .messages import Block, Message, TextBlock, well_formed
+from .messages import Block, Message, TextBlock, well_formed, well_formed_json
 from .options import GenerateOptions
 
 _UNSET = (None, (), "auto")
@@ -36,7 +36,8 @@ def prepare(
         # Older images and those from tools must not lock the model out of a conversation.
         messages = [message.derived(_without_images) or message for message in messages]
     system, stop = options.system and well_formed(options.system), [well_formed(text) for text in options.stop]
-    return replace(options, messages=messages, system=system, stop=stop)
+    schema = options.output_schema and well_formed_json(options.output_schema)
+    return replace(options, messages=messages, system=system, stop=stop, output_schema=schema)
 
 
 def _without_replay_state(message: Message) -> Message:
