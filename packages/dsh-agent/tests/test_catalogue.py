@@ -84,6 +84,9 @@ async def say(ctx, text):
         ("ﾃﾞｰﾀ", "データ"),
         (normalize("NFD", "한국어 café"), "국어 cafe"),
         ("ΟΔΌΣ", "οδος"),
+        ("مَرْحَبًا", "مرحبا"),
+        ("שָׁלוֹם", "שלום"),
+        ("किताबें", "किताब"),
         ("ab" * 100, "ab" * 70),
     ],
 )
@@ -91,6 +94,11 @@ async def test_search_finds_and_shows_text_however_it_is_written(ctx, said, quer
     await say(ctx, f"{'Well… 数据 ' * 500}{said}{' and so on' * 500}")
     (hit,) = await ctx.sessions.search(query)
     assert said[:100] in hit.snippet
+
+
+async def test_search_tells_indic_words_apart_by_their_vowels(ctx):
+    await say(ctx, "कीमत")
+    assert [len(await ctx.sessions.search(word)) for word in ("कीमत", "काम", "मत")] == [1, 0, 0]
 
 
 @pytest.mark.parametrize("unit", ["数据库", "ab ", "é"])

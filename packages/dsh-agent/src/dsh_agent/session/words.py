@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from functools import partial
-from unicodedata import normalize
+from unicodedata import category, normalize
 
 from pydantic_core import from_json
 
@@ -16,9 +16,15 @@ SEARCHED_EVENTS = MESSAGE_EVENTS | {"session/title"}
 _UNSPACED = (
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]"
 )
-_ACCENT = "[\u0300-\u036f]"
+# With the vowel points of Hebrew and Arabic, which most writing leaves out.
+_ACCENT = "[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u064b-\u065f\u0670]"
 _PIECE = re.compile(r".{1,500}(?:\s|\Z)|.{1,500}", re.DOTALL)
 _AROUND, _PART, _OVERLAP = 60, 4000, 600
+
+
+def _is_letter(character: str) -> bool:
+    """From Devanagari to Sinhala, most vowels are marks."""
+    return character.isalnum() or ("\u0900" <= character <= "\u0dff" and category(character).startswith("M"))
 
 
 class _Folded(dict[int, str]):
@@ -26,7 +32,7 @@ class _Folded(dict[int, str]):
 
     def __missing__(self, code: int) -> str:
         bare = normalize("NFC", re.sub(_ACCENT, "", normalize("NFKD", chr(code)).casefold()))
-        self[code] = "".join(f" {c} " if re.match(_UNSPACED, c) else c if c.isalnum() else " " for c in bare)
+        self[code] = "".join(f" {c} " if re.match(_UNSPACED, c) else c if _is_letter(c) else " " for c in bare)
         return self[code]
 
 
