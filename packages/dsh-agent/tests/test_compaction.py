@@ -1,5 +1,6 @@
 import random
 
+import anyio
 import pytest
 from dsh_agent import SESSION_EVENT, TurnStoppedError
 from dsh_llm import BlockEnd, Finish, LlmAdapter, LlmError, ModelInfo, TextBlock, Usage, UsageChunk
@@ -167,6 +168,21 @@ async def test_a_session_goes_on_after_a_call_that_can_never_fit(on):
     with pytest.raises(LlmError, match="Too long"):
         await agent.run("Go")
     assert (await agent.run("Go on")).text == "Done"
+
+
+async def test_a_summary_that_is_cancelled_counts_with_unknown_tokens(ctx, make, model):
+    async def hang(options):
+        scope.cancel()
+        await anyio.sleep_forever()
+        yield Finish()
+
+    model.add(["word " * 500, Usage(1, 1)], ["b", Usage(1, 1)], hang)
+    agent = await make()
+    await agent.run("1"), await agent.run("2")
+    with anyio.CancelScope() as scope:
+        await ctx.compaction.compact(agent)
+    spent = (await ctx.sessions.open(agent.session.id)).transcript.spent
+    assert [request.usage for request in spent] == [Usage(1, 1), Usage(1, 1), None]
 
 
 async def test_a_cancel_during_the_summary_leaves_the_newest_result_whole(ctx, on):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import anyio
 import pytest
 from dsh_agent import SESSION_EVENT, AgentError, Spent, TurnStoppedError
-from dsh_llm import LlmError, TextDelta, Usage
+from dsh_llm import LlmError, TextDelta, ToolCallDelta, Usage
 from dsh_testkit import ScriptedAdapter, call
 
 PRICES = {"id": "prices", "config": {"models": {"test": {"input": 1, "output": 10, "cache_read": 0.1}}}}
@@ -68,6 +68,36 @@ async def test_cost_is_known_only_where_price_and_tokens_are(start, model):
         routes = ["my-openai/gpt-4o-2024-08-06", "openai/gpt-4o-2024-08-06", "openai/no-such-model"]
         costs = [(await (await ctx.agents.create(route)).run("Hi")).cost for route in routes]
     assert costs == [None, pytest.approx((1000 * 2.5 + 100 * 10 + 500 * 1.25) / 1e6), None]
+
+
+@pytest.mark.parametrize("said", [[], [ToolCallDelta(0, "c", "add", '{"a": ')], [TextDelta(0, "Half")]])
+async def test_a_request_that_is_cancelled_counts_once_with_an_unknown_cost(start, model, said):
+    async def hang(options):
+        for chunk in said:
+            yield chunk
+        agent.cancel()
+        await anyio.sleep_forever()
+
+    model.add(["a", Usage(1_000_000)], hang, ["c", Usage(1_000_000)])
+    async with start(PRICES) as ctx:
+        agent = await ctx.agents.create("test")
+        await agent.run("1")
+        with pytest.raises(TurnStoppedError) as caught:
+            await agent.run("2")
+        assert (caught.value.result.cost, (await agent.run("3")).cost) == (None, 1)
+        spent = (await ctx.sessions.open(agent.session.id)).transcript.spent
+        assert (len(spent), ctx.prices.cost(spent), ctx.prices.at_least(spent)) == (3, None, 2)
+
+
+@pytest.mark.parametrize("moment", ["step/start", "llm/retry"])
+async def test_a_cancel_between_requests_costs_nothing(start, model, moment):
+    model.add(LlmError("Slow down.", "RATE_LIMIT", retry_after_ms=30_000))
+    async with start(PRICES) as ctx:
+        agent = await ctx.agents.create("test")
+        agent.ctx.on(SESSION_EVENT, lambda _, event: event.type == moment and agent.cancel())
+        with pytest.raises(TurnStoppedError) as caught:
+            await agent.run("Hi")
+        assert caught.value.result.cost == 0
 
 
 async def test_a_request_is_looked_up_in_the_price_list_once_however_many_there_are(ctx, monkeypatch):

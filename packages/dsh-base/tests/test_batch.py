@@ -195,6 +195,7 @@ async def test_a_batch_that_is_cancelled_again_and_again_ends_with_one_result_ea
             group.cancel_scope.cancel()
     assert answers(out) == {n + 1: f"TASK {n}" for n in range(60)}
     assert {row["usage"]["input_tokens"] for row in rows(out)} == {10}
+    assert {row["cost"] for row in rows(out)} == {0.02}
 
 
 async def test_results_that_a_crash_lost_or_tore_come_back_from_the_log_for_free(run, model, out):

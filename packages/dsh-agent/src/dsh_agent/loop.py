@@ -40,7 +40,9 @@ async def _ask(agent: Agent) -> tuple[Message, FinishKind]:
         session.append_header(options)
         await session.flush()
         await anyio.lowlevel.checkpoint_if_cancelled()
+        session._asking = True
         reply = await _stream(agent, options)
+        session._asking = False
         if reply.reason is None:
             raise LlmError("A listener of llm/stream dropped the finish chunk.", "INVALID_STREAM")
         if (failure := reply.reason.failure) is None:

@@ -119,17 +119,21 @@ async def _ask(llm: Llm, session: Session, request: GenerateOptions, old: Sequen
     async def generate(tool_choice: ToolChoice) -> Reply[None]:
         await session.flush()
         await anyio.lowlevel.checkpoint_if_cancelled()
-        # The same system prompt, tools and messages as the steps had, so that the provider's cache is hit.
-        reply = await llm.generate(
-            f"{request.provider}/{request.model}",
-            [*old, Message.user(_INSTRUCTION.format(words=words))],
-            system=request.system,
-            tools=request.tools,
-            tool_choice=tool_choice,
-            purpose="compaction",
-            session_id=session.id,
-        )
         route = {"provider": request.provider, "model": request.model}
+        try:
+            # The same system prompt, tools and messages as the steps had, so that the provider's cache is hit.
+            reply = await llm.generate(
+                f"{request.provider}/{request.model}",
+                [*old, Message.user(_INSTRUCTION.format(words=words))],
+                system=request.system,
+                tools=request.tools,
+                tool_choice=tool_choice,
+                purpose="compaction",
+                session_id=session.id,
+            )
+        except anyio.get_cancelled_exc_class():
+            session.append("request/usage", purpose="compaction", **route, usage=None)
+            raise
         session.append("request/usage", purpose="compaction", **route, usage=reply.usage)
         return reply
 

@@ -12,13 +12,15 @@ def close_step(session: Session) -> None:
     """Keep a partial answer, answer each open call, and end the step. No tool is run again."""
     session.seal()
     state = session.transcript
+    unseen = {"cut_off": True} if session._asking and state.partial is None else {}
+    session._asking = False
     if state.partial is not None:
         message = state.partial.message(state.header.get("provider"), state.header.get("model"))
         session.append_message("assistant/message", message, interrupted=True)
     for call in list(state.unanswered.values()):
         answer_interrupted(session, call)
     if state.in_step:
-        session.append("step/end", **session.position)
+        session.append("step/end", **session.position, **unseen)
 
 
 def close_turn(session: Session, reason: str, **details: object) -> None:

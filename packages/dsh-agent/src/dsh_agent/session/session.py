@@ -52,6 +52,8 @@ class Session:
         self._unsaved: list[Record] = []
         self._unsaved_images: dict[str, bytes] = {}
         self._deltas: list[Delta] = []
+        self._asking = False
+        """Whether a step's request is under way, which the log shows only once it has text."""
         self._replay(stored.records)
 
     def _replay(self, records: Sequence[Record]) -> None:

@@ -44,6 +44,8 @@ class Transcript:
         """How many messages a person has sent."""
         self.spent: list[Spent] = []
         """Each request, with those that were a subagent's."""
+        self.usage = Usage()
+        """The whole session's tokens."""
         self.turn_spent: list[Spent] = []
         self.turn_usage = Usage()
         self.turn_steps = 0
@@ -64,11 +66,6 @@ class Transcript:
     def messages(self) -> tuple[Message, ...]:
         """The history that the model sees."""
         return self._history.messages
-
-    @property
-    def usage(self) -> Usage:
-        """The whole session's tokens."""
-        return sum((spent.usage for spent in self.spent if spent.usage), Usage())
 
     def request(self) -> GenerateOptions:
         """The request that the log derives now. Just before an "assistant/message", it is the one that was sent."""
@@ -93,6 +90,8 @@ class Transcript:
 
     def _step_end(self, data: Data, event: Event) -> None:
         self.in_step, self.partial = False, None
+        if data.get("cut_off"):
+            self._spend(self.header, event)
 
     def _user_message(self, data: Data, event: Event) -> None:
         message = decode_message(data["message"], self._images)
@@ -157,7 +156,7 @@ class Transcript:
         self.title = data["title"]
 
     def _session_forked(self, data: Data, event: Event) -> None:
-        self.spent, self.queued = [], {}  # They are the original's.
+        self.spent, self.usage, self.queued = [], Usage(), {}  # They are the original's.
 
     def _spend(self, route: Data, event: Event) -> Usage | None:
         usage = Usage(**counts) if (counts := event.data.get("usage")) else None
@@ -165,6 +164,7 @@ class Transcript:
         self.spent.append(spent)
         self.turn_spent.append(spent)
         if usage is not None:
+            self.usage += usage
             self.turn_usage += usage
         return usage
 

@@ -95,6 +95,7 @@ def _begin(agent: Agent, job: Job) -> Turn:
 def _drop_partial_answer(session: Session) -> None:
     """A person would want to keep half an answer, but the result of a task must be a whole one."""
     session.seal()
+    session._asking = False  # A task's cost leaves out the requests that are made again.
     if session.transcript.partial is not None:
         session.append("request/error", **session.position, failure=_CUT_OFF, usage=None)
 
