@@ -123,6 +123,7 @@ async def test_compact_shortens_the_history(say, agent, model):
     ("line", "message"),
     [
         ("/modle", "Did you mean 'model'?"),
+        ("/tmp is full", "start it with another word"),
         ("/effort most", "It has: off, low, high"),
         ("/sandbox readonly", "Did you mean 'read-only'?"),
         ("/fork", "no turns yet"),

@@ -76,5 +76,6 @@ class Commands(Service):
             return Outcome(prompt=line)
         commands, name = await self.of(agent), typed[1].lower()
         if name not in commands:
-            raise AgentError(f"There is no command /{name}.{suggest(name, commands)}", "UNKNOWN_COMMAND")
+            advice = " If this is a message, start it with another word." if typed[2] else ""
+            raise AgentError(f"There is no command /{name}.{suggest(name, commands)}{advice}", "UNKNOWN_COMMAND")
         return await commands[name].run(agent, typed[2] or "")
