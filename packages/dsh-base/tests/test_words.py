@@ -86,3 +86,15 @@ def test_a_small_cost_is_never_shown_as_zero():
 @pytest.mark.parametrize("pasted", ["{}", "\ufeff {}\r\n", "'{}'", "MY_KEY={}", 'export MY_API_KEY = "{}"\n'])
 def test_a_key_is_the_same_however_it_was_copied(pasted, key):
     assert bare_key(pasted.format(key)) == key
+
+
+@pytest.mark.parametrize("width", [24, 25, 26])
+async def test_a_diff_too_long_to_log_is_still_counted_whole(dsh_home, tmp_path, width):
+    (workspace := tmp_path / "work").mkdir()
+    old, new = (f"{letter * width}\n" for letter in "ab")
+    writes = [call("write", file_path="f", content=content) for content in (old * 3000, new * 2500)]
+    async with Harness() as harness:
+        harness.ctx.llm.register_adapter(["scripted"], ScriptedAdapter(*writes, "Done"))
+        agent = await harness.agent("scripted", workspace=workspace)
+        results = [event async for event in agent.stream("Go") if event.type == "tool/result"]
+    assert [summarise_result(event).brief for event in results] == ["+3000 -0", "+2500 -3000"]

@@ -103,6 +103,9 @@ def summarise_result(event: Event) -> ResultSummary:
     # What comes before the first hunk names the files.
     changes = [line[:1] for line in f"\n{diff or ''}".partition("\n@@")[2].split("\n")]
     added, removed = changes.count("+"), changes.count("-")
+    match meta:
+        case {"diff": str(), "left_out": {"added": int(more), "removed": int(fewer)}}:
+            added, removed = added + more, removed + fewer
     lines = output.rstrip("\n").count("\n") + 1 if output else 0
     first = output.lstrip().partition("\n")[0].removeprefix("Error: ")[: _VALUE_CHARS * 2]
 

@@ -1,6 +1,6 @@
 """The `read`, `write` and `edit` tools."""
 
-from typing import Annotated
+from typing import Annotated, Any
 from weakref import WeakKeyDictionary
 
 import anyio
@@ -84,9 +84,12 @@ def apply(ctx: WorkspaceContext) -> None:
         await allow_write(ctx, call, found, diff)
         written = await ctx.fs.write(found.path, new.encode(), found.stat.version if found.stat else None)
         await observe(call.agent, found.path, written.version)
+        meta: dict[str, Any] = {"diff": diff}
         if len(diff) > _LOGGED_DIFF_CHARS:
-            diff = f"{diff[:_LOGGED_DIFF_CHARS]}\n(The rest of the diff is left out.)\n"
-        return ToolResult((TextBlock(f"{done} {found.shown}."),), meta={"diff": diff})
+            rest = diff[_LOGGED_DIFF_CHARS - 1 :]  # With the line break before a line that starts at the cut.
+            meta["diff"] = f"{diff[:_LOGGED_DIFF_CHARS]}\n(The rest of the diff is left out.)\n"
+            meta["left_out"] = {"added": rest.count("\n+"), "removed": rest.count("\n-")}
+        return ToolResult((TextBlock(f"{done} {found.shown}."),), meta=meta)
 
     ctx.tools.register(read, when=has_workspace, parallel=True)
     ctx.tools.register(write, when=has_workspace)
