@@ -123,6 +123,11 @@ def test_bad_usage_is_one_line_and_status_2(dsh, arguments, input, message):
     assert message in err
 
 
+def test_help_lists_only_the_commands_that_work_without_a_chat(dsh):
+    listed = [line.split()[0] for line in dsh("run", "-m", "echo", "/help")[1].splitlines()]
+    assert sorted(listed) == ["/compact", "/cost", "/help", "/rename", "/tools"]
+
+
 def test_models_lists_each_route(dsh):
     assert "echo (needs no key)\n  echo/echo-default\n" in dsh("models")[1]
     (echo,) = json.loads(dsh("models", "echo", "--json")[1])

@@ -24,8 +24,12 @@ async def run_typed(agent: Agent, typed: str) -> Outcome:
     if word in _INSTEAD:
         raise CommandError(f"{word} is for the chat. Use `{_INSTEAD[word]}`.", 2)
     try:
-        return await commands.run(agent, typed)
+        outcome = await commands.run(agent, typed)
     except AgentError as error:
         if error.code != "UNKNOWN_COMMAND":
             raise
         raise CommandError(f"{error} To send these words as they are, pipe them in.", 2) from None
+    if word == "/help":
+        lines = outcome.text.split("\n")
+        return Outcome("\n".join(line for line in lines if line.lstrip().partition(" ")[0] not in _INSTEAD))
+    return outcome
