@@ -83,6 +83,7 @@ async def say(ctx, text):
         ("ﬁle", "file"),
         ("ﾃﾞｰﾀ", "データ"),
         (normalize("NFD", "한국어 café"), "국어 cafe"),
+        ("Łódź, Tromsø, Đà Nẵng", "lodz tromso da nang"),
         ("ΟΔΌΣ", "οδος"),
         ("مَرْحَبًا", "مرحبا"),
         ("שָׁלוֹם", "שלום"),

@@ -18,6 +18,7 @@ _UNSPACED = (
 )
 # With the vowel points of Hebrew and Arabic, which most writing leaves out.
 _ACCENT = "[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u064b-\u065f\u0670]"
+_STROKED = str.maketrans("łøđħı", "lodhi")  # Unicode does not take these apart.
 _PIECE = re.compile(r".{1,500}(?:\s|\Z)|.{1,500}", re.DOTALL)
 _AROUND, _PART, _OVERLAP = 60, 4000, 600
 
@@ -31,7 +32,7 @@ class _Folded(dict[int, str]):
     """A table for `str.translate`, filled as characters are met. All that is not part of a word becomes a space."""
 
     def __missing__(self, code: int) -> str:
-        bare = normalize("NFC", re.sub(_ACCENT, "", normalize("NFKD", chr(code)).casefold()))
+        bare = normalize("NFC", re.sub(_ACCENT, "", normalize("NFKD", chr(code)).casefold())).translate(_STROKED)
         self[code] = "".join(f" {c} " if re.match(_UNSPACED, c) else c if _is_letter(c) else " " for c in bare)
         return self[code]
 
