@@ -89,7 +89,8 @@ class Races:
             "`openai` SDK": self.peer("openai_chat", model, STREAMS),
         }
         results = self.race(*entries.values(), figure=None)
-        for label, result in zip(entries, results, strict=True):
+        floor = self.race(self.ours("transport", model, STREAMS), figure=None)
+        for label, result in zip([*entries, "Reading alone, with nothing parsed"], results + floor, strict=True):
             waits = (f"{result[key]:.1f} s" for key in ("first_done", "last_done", "longest_wait"))
             yield label, f"{result['seconds'] * 1e6 / (200 * STREAMS):.0f}", *waits
         *ours, theirs = (result["seconds"] for result in results)

@@ -40,5 +40,19 @@ async def agent(url):
         yield ask
 
 
+async def transport(url):
+    """The floor under dsh: its HTTP stack alone, with each read thrown away."""
+    import httpx
+    from httpx_aiohttp import HttpxAiohttpClient
+
+    async def ask(model, parts):
+        async with http.stream("POST", f"{url}/chat/completions", json={"model": model}) as response:
+            async for _ in response.stream:
+                parts.append("")
+
+    async with HttpxAiohttpClient(timeout=None, limits=httpx.Limits(max_connections=None)) as http:
+        yield ask
+
+
 streams = {name: functools.partial(stream, name) for name in ("deepseek", "chat", "responses", "anthropic", "ollama")}
-main({**streams, "agent": agent})
+main({**streams, "agent": agent, "transport": transport})
